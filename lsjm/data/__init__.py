@@ -1,0 +1,1 @@
+"""From users' arrays, frames, graphs and files to views. This runs on the host, once."""

@@ -1,0 +1,81 @@
+"""Pair covariates as one array, in the order of the network's nodes."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lsjm.data.labels import find, locate, show
+from lsjm.data.layout import check_dense_size, namespace
+from lsjm.data.sources import Reading, is_frame, read_edge_table
+from lsjm.data.ties import Ties
+from lsjm.model.pytree import is_traced
+from lsjm.model.views import Labels, spell_out
+
+
+def read_covariates(covariates: Any, ties: Ties) -> tuple[Any, Labels]:
+    """A (p, rows, columns) array with NaN where a covariate is unknown, and the p names."""
+    if covariates is None:
+        return None, None
+    check_dense_size(ties.shape, "A pair covariate", "Leave out covariates=.")
+    if isinstance(covariates, str) and ties.extra is not None and covariates in ties.extra.others:
+        covariates = [covariates]
+    if isinstance(covariates, list | tuple) and all(isinstance(x, str) for x in covariates):
+        if ties.extra is None:
+            raise ValueError("Covariates can be named only as columns of an edge list.")
+        return _from_rows(ties.extra, covariates, ties)
+    if isinstance(covariates, str | os.PathLike) or is_frame(covariates):
+        table = read_edge_table(covariates, Reading(two_mode=ties.two_mode))
+        if table is not None:
+            return _from_rows(table, list(table.others), ties)
+        covariates = {"covariate": covariates}
+    names = None
+    if isinstance(covariates, Mapping):
+        names, layers = tuple(covariates), [_matrix(x, ties) for x in covariates.values()]
+    elif isinstance(covariates, list | tuple) and np.ndim(covariates[0]) == 2:
+        layers = [_matrix(x, ties) for x in covariates]
+    elif np.ndim(covariates) == 3:
+        stack = covariates if is_traced(covariates) else np.asarray(covariates)
+        layers = [_matrix(stack[..., k], ties) for k in range(stack.shape[-1])]
+    else:
+        layers = [_matrix(covariates, ties)]
+    return namespace(layers).stack(layers), names
+
+
+def _ends(ties: Ties) -> tuple[Any, Any]:
+    others = ties.column_labels if ties.two_mode else ties.labels
+    return spell_out(ties.labels, ties.shape[0]), spell_out(others, ties.shape[1])
+
+
+def _matrix(values: Any, ties: Ties) -> Any:
+    if hasattr(values, "iloc"):
+        rows, columns = _ends(ties)
+        values = values.iloc[locate(rows, values.index), locate(columns, values.columns)]
+    if not is_traced(values):
+        values = np.array(values.toarray() if hasattr(values, "toarray") else values, float)
+    if values.shape != ties.shape:
+        raise ValueError(
+            f"A covariate has shape {values.shape}, and the network {ties.shape}. Pass one "
+            "(n, n) array, an (n, n, p) array or a mapping of names to (n, n) arrays."
+        )
+    return values
+
+
+def _from_rows(table: Any, names: list[Any], ties: Ties) -> tuple[np.ndarray, Labels]:
+    rows, columns = map(find, (table.sources, table.targets), _ends(ties))
+    inside = (rows >= 0) & (columns >= 0)
+    if not names or not inside.any():
+        raise ValueError("The covariate table needs rows for the network's pairs, with values.")
+    if not inside.all():
+        ties.notes.append(f"ignored covariates of {(~inside).sum():,} pairs outside the network")
+    values = np.full((len(names), *ties.shape), np.nan)
+    for layer, name in zip(values, names):
+        given = table.numbers(name)[inside]
+        layer[rows[inside], columns[inside]] = given
+        if not np.array_equal(layer[rows[inside], columns[inside]], given, equal_nan=True):
+            raise ValueError(f"Covariate {show([name])} has several values for one pair.")
+    ties.notes[:] = [note for note in ties.notes if not note.startswith("ignored columns")]
+    if ties.extra is not None and (unused := [c for c in ties.extra.unused if c not in names]):
+        ties.notes.append(f"ignored columns {show(unused)}")
+    return values, tuple(names)

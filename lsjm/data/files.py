@@ -1,0 +1,170 @@
+"""Finding the table in a text file or workbook, whatever surrounds and separates it."""
+
+import bz2
+import collections
+import csv
+import dataclasses
+import gzip
+import io
+import lzma
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from bs4.dammit import UnicodeDammit
+
+from lsjm.data.labels import show
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SEPARATORS = ("\t", ";", ",", "|", " ")
+_COMMENT = r"[ \t]*\"?(?:[#%]+(?:[ \t].*)?|%%.*)"
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    """The file's ending in lower case, without that of its compression."""
+    endings = [ending.lower() for ending in Path(path).suffixes]
+    return next((ending for ending in reversed(endings) if ending not in OPENERS), "")
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    with OPENERS.get(Path(path).suffix.lower(), open)(Path(path).expanduser(), "rb") as file:
+        return file.read()
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    """Unicode as marked, or else UTF-8 or Windows-1252."""
+    return UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+
+
+@dataclasses.dataclass
+class Sheet:
+    """A file's table as unparsed text: its first row apart, since that may be a header."""
+
+    first: list[str]
+    body: bytes
+    separator: str
+    comments: str
+    skipped: list[str]
+    """Titles above the table."""
+    path: str
+    offset: int
+    """The number of lines above the body."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (f"skipped above the table: {show(self.skipped)}",) if self.skipped else ()
+
+    def parse(self, **options: Any) -> pd.DataFrame:
+        """The rows under the first, with columns numbered from 0."""
+        try:
+            return pd.read_csv(
+                io.BytesIO(self.body),
+                sep=r"\s+" if self.separator == " " else self.separator,
+                header=None,
+                names=range(len(self.first)),
+                index_col=None,
+                skipinitialspace=True,
+                keep_default_na=False,
+                **options,
+            )
+        except pd.errors.ParserError as error:
+            cause = re.sub(r"(?<=line )\d+", lambda m: str(int(m[0]) + self.offset), str(error))
+            raise ValueError(f"{self.path} is not one table: {cause.strip()}") from None
+
+    def strings(self, header: bool) -> pd.DataFrame:
+        """Every cell as stripped text, without empty rows and unnamed empty columns."""
+        frame = self.parse(dtype=str).fillna("")
+        if not header:
+            frame = pd.concat([pd.DataFrame([self.first], dtype=str), frame], ignore_index=True)
+        frame = frame.apply(lambda column: column.str.strip())
+        filled = frame.ne("")
+        keep = [bool(name and header) or used for name, used in zip(self.first, filled.any())]
+        frame = frame.set_axis(self.first, axis=1) if header else frame
+        return frame.loc[filled.any(axis=1), keep].reset_index(drop=True)
+
+
+def read_sheet(path: str | os.PathLike[str], sheet: str | None) -> Sheet:
+    workbook = format_of(path) in WORKBOOKS
+    text = _workbook_text(path, sheet) if workbook else read_text(path)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = text[:200_000].split("\n")
+    lines = lines if len(text) <= 200_000 or len(lines) < 3 else lines[:-1]
+    used = [k for k, line in enumerate(lines[:300]) if re.search(r"[^\s,;|\"]", line)]
+    comments = [k for k in used if re.fullmatch(_COMMENT, lines[k])]
+    used = [k for k in used if k not in comments and not re.fullmatch('"?sep=."?', lines[k])]
+    if not used:
+        raise ValueError(f"{path} holds no table.")
+    separator = "," if workbook else _find_separator([lines[k] for k in used])
+    rows = [_split(lines[k], separator) for k in used]
+    width = _usual_width(rows)
+    top = _first_table_row(rows, width)
+    first = [cell.strip() for cell in rows[top]]
+    if len(first) == width - 1 and any(row[-1] for row in rows[top + 1 :]):
+        first.insert(0, "")  # R's write.table gives the column of row names no header.
+    first += [""] * (width - len(first))
+    if top + 1 < len(rows) and any(rows[top + 1][len(first) :]):
+        raise ValueError(f"Line {used[top + 1] + 1} of {path} has more fields than the one above.")
+    body = text[sum(len(line) + 1 for line in lines[: used[top] + 1]) :]
+    if "#" in body or "%" in body:
+        body = re.sub(f"(?m)^{_COMMENT}$", "", body)
+    return Sheet(
+        first,
+        body.encode(),
+        separator,
+        "\n".join(lines[k] for k in comments if k < used[top]),
+        [" ".join(filter(None, row)) for row in rows[:top]],
+        str(path),
+        used[top] + 1,
+    )
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ").strip() if separator == " " else line
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    """The commonest number of fields. The last rows win a tie, as titles come first."""
+    return collections.Counter(map(len, reversed(rows))).most_common(1)[0][0]
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The separator that cuts most lines into the same number of fields. Spaces come last."""
+
+    def agreement(separator: str) -> float:
+        rows = [_split(line, separator) for line in lines]
+        width = _usual_width(rows)
+        return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
+
+    scores = {separator: agreement(separator) for separator in SEPARATORS}
+    best = max(SEPARATORS[:-1], key=scores.__getitem__)
+    return best if scores[best] >= 0.5 or scores[" "] < 0.5 else " "
+
+
+def _first_table_row(rows: list[list[str]], width: int) -> int:
+    """Titles are the rows at the top that are of another width, or mostly empty."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = sorted(filled)[len(filled) // 2]
+    for number, row in enumerate(rows[:10]):
+        fits = len(row) == width or (len(row) >= max(width - 1, 2) and filled[number] <= width + 1)
+        lone_heading = width == 2 and not row[0] and len(row) == 2
+        if fits and (filled[number] >= max(min(usual, 2), usual / 2) or lone_heading):
+            return number
+    return 0
+
+
+def _workbook_text(path: str | os.PathLike[str], sheet: str | None) -> str:
+    sheets = pd.read_excel(
+        io.BytesIO(read_bytes(path)), sheet_name=None, header=None, dtype=str, keep_default_na=False
+    )
+    sheets = {name: table for name, table in sheets.items() if table.size}
+    if sheet is None and len(sheets) == 1:
+        sheet = next(iter(sheets))
+    if sheet not in sheets:
+        raise ValueError(f"{path} has the sheets {show(sheets, 20)}. Choose one with sheet=.")
+    return sheets[sheet].to_csv(header=False, index=False, lineterminator="\n")

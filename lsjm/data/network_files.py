@@ -1,0 +1,158 @@
+"""Network files: edge lists, matrices and graph formats."""
+
+import io
+import os
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lsjm.data.edges import EdgeTable, from_frame, named_ends
+from lsjm.data.files import Sheet, format_of, read_bytes, read_sheet, read_text
+from lsjm.data.labels import show
+from lsjm.data.sources import Reading
+from lsjm.data.text import MISSING, exact_labels, parse_numbers
+
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+
+
+def read_network_file(path: str | os.PathLike[str], reading: Reading) -> Any:
+    """A matrix, a labelled frame, a graph or an `EdgeTable`."""
+    from lsjm.data.graph_files import GRAPH_READERS, read_graph
+
+    ending = format_of(path)
+    if ending == ".mtx":
+        return read_matrix_market(path)
+    if ending in GRAPH_READERS:
+        return read_graph(path, read_text(path), ending)
+    sheet = read_sheet(path, reading.sheet)
+    table = _integer_edges(sheet, reading)
+    if table is None:
+        table = _any_table(sheet, reading)
+    if isinstance(table, EdgeTable):
+        table.from_text, table.decimal_comma = True, sheet.separator == ";"
+        table.notes += sheet.notes
+        # KONECT and SNAP state the kind of network in their first comment.
+        stated = re.search(r"(?im)^(?:% *(sym|asym|bip)\b|# *(undirected|directed) )", sheet.comments)
+        if stated:
+            word = (stated[1] or stated[2]).lower()
+            table.directed, table.two_mode = word in ("asym", "directed"), word == "bip"
+    return table
+
+
+def read_matrix_market(path: str | os.PathLike[str]) -> Any:
+    import scipy.io
+
+    return scipy.io.mmread(io.BytesIO(read_bytes(path)), spmatrix=False)
+
+
+def _is_number(cell: str) -> bool:
+    return cell.lower() in MISSING or bool(_NUMBER.fullmatch(cell))
+
+
+def _default_names(width: int) -> list[str]:
+    return ["source", "target", "weight", *(f"column {k + 1}" for k in range(3, width))][:width]
+
+
+def _integer_edges(sheet: Sheet, reading: Reading) -> Any:
+    """Long lists of numbered nodes are parsed as numbers, which is ten times faster than as text."""
+    if len(sheet.body) < 2**20 or len(sheet.first) > 8 or "" in sheet.first:
+        return None
+    header = not all(map(_is_number, sheet.first)) if reading.header is None else reading.header
+    if header and named_ends(sheet.first) not in (None, tuple(sheet.first[:2])) or reading.source:
+        return None
+    if not header and not all(re.fullmatch(r"0|[1-9]\d{0,17}", end) for end in sheet.first[:2]):
+        return None
+    codes = np.frombuffer(b"\n" + sheet.body[:2] + b"\n", np.uint8), np.frombuffer(sheet.body, np.uint8)
+    if any(map(_has_leading_zero, codes)) or b'"' in sheet.body or b"+" in sheet.body:
+        return None
+    if any(kind.kind not in "if" for kind in sheet.parse(nrows=100, na_filter=False).dtypes):
+        return None
+    frame = sheet.parse(na_values={column: ["", "NA"] for column in range(2, len(sheet.first))})
+    if any(kind.kind != "i" for kind in frame.dtypes[:2]):
+        return None
+    if not header:
+        top = pd.DataFrame([sheet.first]).apply(pd.to_numeric, errors="coerce")
+        frame = pd.concat([top, frame], ignore_index=True)
+    frame.columns = sheet.first if header else _default_names(len(sheet.first))
+    return from_frame(frame, reading)
+
+
+def _has_leading_zero(codes: np.ndarray) -> bool:
+    """Whether a field starts like 007, which is a label that no number would keep."""
+    separators = np.frombuffer(b"\n\t ,;|-", np.uint8)
+    for start in range(0, len(codes), 2**18):
+        part = codes[start : start + 2**18 + 2]
+        zeros = np.flatnonzero((part[1:-1] == ord("0")) & (part[2:] - ord("0") < 10) & (part[:-2] - ord("0") > 9))
+        if np.isin(part[zeros], separators).any():
+            return True
+    return False
+
+
+def _any_table(sheet: Sheet, reading: Reading) -> Any:
+    cells = sheet.strings(header=False)
+    first, rest = cells.iloc[0].tolist(), cells.iloc[1:].reset_index(drop=True)
+    named = named_ends(first) is not None or reading.source is not None
+    if not (named and len(first) <= 3) and reading.source is None:
+        matrix = _matrix(cells, reading, named, sheet.separator == ";")
+        if matrix is not None:
+            return matrix
+    header = named or _has_header(first, rest, sheet.path) if reading.header is None else reading.header
+    if not header:
+        return from_frame(cells.set_axis(_default_names(len(first)), axis=1), reading)
+    rest = rest.set_axis(first, axis=1)
+    # Tables that were pasted together repeat their header.
+    rest = rest[~rest.eq(first).all(axis=1)].reset_index(drop=True)
+    # R and pandas write row numbers under an empty heading.
+    return from_frame(rest.iloc[:, 1:] if first[0] == "" and len(first) > 2 else rest, reading)
+
+
+def _has_header(first: list[str], rest: pd.DataFrame, path: str) -> bool:
+    if "" in first[:1] or len(first) < 2:
+        return True
+    if rest.iloc[:, :2].isin(first[:2]).any(axis=None) or all(map(_is_number, first[:2])):
+        return False
+    numeric = [len(rest) > 0 and rest[column].head(100).map(_is_number).all() for column in rest]
+    if any(numeric):
+        return any(is_numeric and not _is_number(top) for is_numeric, top in zip(numeric, first))
+    raise ValueError(
+        f"The first row of {path}, {show(first)}, could be a header or an edge. Pass header=True "
+        "or header=False."
+    )
+
+
+def _matrix(cells: pd.DataFrame, reading: Reading, named: bool, decimal_comma: bool) -> Any:
+    """The table as a matrix of numbers, labelled if it has names, or None if it is not one."""
+    height, width = cells.shape
+    top, side = cells.iloc[0].tolist(), cells.iloc[:, 0].tolist()
+
+    def numbers(block: pd.DataFrame) -> np.ndarray:
+        values = parse_numbers(pd.Series(block.to_numpy().ravel(), name="matrix"), decimal_comma)
+        if values is None:
+            raise ValueError("The cells of an adjacency matrix must be numbers or NA.")
+        return values.reshape(block.shape)
+
+    if height == width and (width > 3 or top[0] == ""):
+        rows, columns = side[1:], top[1:]
+        # R turns a column name such as 12 or "a b" into X12 or a.b.
+        mangled = [re.sub(r"^(?=\d)", "X", re.sub(r"[^\w.]", ".", row)) for row in rows]
+        if columns in (mangled, [f"V{k + 1}" for k in range(len(rows))]) and not reading.two_mode:
+            columns = rows
+        if len(set(rows)) == len(rows) and set(rows) == set(columns) and reading.header is not False:
+            frame = pd.DataFrame(numbers(cells.iloc[1:, 1:]), rows, columns)[rows]
+            return frame.set_axis(exact_labels(rows)).set_axis(exact_labels(rows), axis=1)
+    if height == width + 1 > 4 and len(set(top)) == width and not reading.two_mode:
+        body = cells.iloc[1:]
+        if all(cell in ("0", "1") or cell.lower() in MISSING for cell in np.diagonal(body)):
+            return pd.DataFrame(numbers(body), exact_labels(top), exact_labels(top))
+    if named:
+        return None
+    if reading.two_mode and (width > 3 or top[0] == ""):
+        if top[0] and all(map(_is_number, top)):
+            return numbers(cells)
+        return pd.DataFrame(numbers(cells.iloc[1:, 1:]), exact_labels(side[1:]), exact_labels(top[1:]))
+    hollow = all(cell == "0" or cell.lower() in MISSING for cell in np.diagonal(cells))
+    if height == width and all(map(_is_number, top)) and (width > 3 or hollow):
+        return numbers(cells)
+    return None

@@ -1,0 +1,108 @@
+"""Labels and numbers out of columns that may hold text."""
+
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lsjm.data.labels import show
+
+MISSING = frozenset(("", "na", "n/a", "nan", "null", "#n/a", "<na>", ".", "-", "?"))
+TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_WHOLE = r"0|-?[1-9][0-9]{0,17}"
+
+
+def to_pandas(frame: Any) -> pd.DataFrame:
+    """A pandas frame from a pandas or Polars one, without needing Arrow."""
+    if hasattr(frame, "iloc"):
+        return frame
+
+    def convert(column: Any) -> Any:
+        if hasattr(column.dtype, "categories") and type(column.dtype).__name__ == "Enum":
+            return pd.Categorical(column.to_list(), column.dtype.categories.to_list(), ordered=True)
+        return column.to_numpy()
+
+    return pd.DataFrame({name: convert(frame[name]) for name in frame.columns})
+
+
+def simple_name(name: Hashable) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", str(name)).lower()
+
+
+def find_column(frame: pd.DataFrame, name: Hashable, argument: str) -> Hashable:
+    """The column that the user named, whatever its case."""
+    if name in frame.columns:
+        return name
+    alike = [column for column in frame.columns if simple_name(column) == simple_name(name)]
+    if len(alike) != 1:
+        raise ValueError(
+            f"{argument}={name!r} is not a column. The columns are {show(frame.columns, 20)}."
+        )
+    return alike[0]
+
+
+def is_text(column: pd.Series) -> bool:
+    return column.dtype.kind in "OUST" and not isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def exact_labels(labels: Any) -> Any:
+    """Labels from a file: integers if each one is spelled as Python would, and else the text."""
+    index = pd.Index(labels)
+    spelled = len(index) > 0 and index.inferred_type == "string"
+    return index.astype("int64") if spelled and index.str.fullmatch(_WHOLE).all() else index
+
+
+def clean(column: pd.Series) -> pd.Series:
+    """Text without outer spaces, and with every spelling of "missing" as NaN."""
+    text = column.astype(object).map(str, na_action="ignore").astype("string").str.strip()
+    return text.mask(text.str.lower().isin(MISSING)).astype(object).where(pd.notna, np.nan)
+
+
+def parse_numbers(column: pd.Series, decimal_comma: bool = False) -> np.ndarray | None:
+    """The column as floats, or None if it holds words. A stray word among numbers is an error."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
+    codes, distinct = pd.factorize(column)
+    text = clean(pd.Series(np.asarray(distinct, object))).astype("string")
+    given = text.notna().to_numpy()
+    truth = text.str.lower().map(TRUTH, na_action="ignore").to_numpy(float, na_value=np.nan)
+    if given.any() and not np.isnan(truth[given]).any():
+        return np.append(truth, np.nan)[codes]
+    plain = _plain_numerals(text, column.name, decimal_comma)
+    numbers = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
+    stray = np.append(given & np.isnan(numbers), False)[codes]
+    if not stray.any():
+        return np.append(numbers, np.nan)[codes]
+    if stray.sum() > 0.5 * np.append(given, False)[codes].sum():
+        return None
+    row = int(np.argmax(stray))
+    raise ValueError(
+        f"Column {column.name!r} holds numbers, but row {row + 1} has {column.iloc[row]!r}. "
+        "Correct it, leave it empty if it is missing, or declare the column categorical."
+    )
+
+
+def _plain_numerals(text: pd.Series, name: Hashable, decimal_comma: bool) -> pd.Series:
+    """Take out thousands separators and decimal commas, if the column as a whole is clear."""
+    text = text.str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3}\b)", "", regex=True)
+    marked = text[text.str.fullmatch(r"[-+]?[\d.,]*[.,]\d+([eE][-+]?\d+)?").fillna(False)]
+    if not len(marked) or not (decimal_comma or marked.str.contains(",").any()):
+        return text
+
+    def fits(group: str, point: str) -> bool:
+        pattern = rf"[-+]?([1-9]\d{{0,2}}(\{group}\d{{3}})+|\d*)(\{point}\d+)?([eE][-+]?\d+)?"
+        return bool(marked.str.fullmatch(pattern).all())
+
+    english, continental = fits(",", "."), fits(".", ",")
+    if english and continental:
+        raise ValueError(
+            f"In column {name!r}, {marked.iloc[0]!r} could have a decimal mark or a thousands "
+            "separator. Save the numbers with a decimal point and no separator, or read the file "
+            "with pandas and pass the frame."
+        )
+    if continental:
+        return text.str.replace(".", "").str.replace(",", ".")
+    return text.str.replace(",", "") if english else text

@@ -1,0 +1,1 @@
+"""The estimators as users call them: checks and labels around the pure solvers."""

@@ -1,0 +1,147 @@
+"""What every estimator does before and after its compiled part."""
+
+import dataclasses
+import math
+import numbers
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from lsjm.data.join import without_labels
+from lsjm.data.labels import locate
+from lsjm.data.layout import choose_layout, floats
+from lsjm.inference.driver import Plan, solve, solve_in_stages
+from lsjm.inference.objective import is_sampled
+from lsjm.inference.result import Fit, Status
+from lsjm.model.parameters import NetworkParameters
+from lsjm.model.pytree import is_traced
+from lsjm.model.views import Labels, Network, View, spell_out
+
+LONG_FIT_CELLS = 2**22
+"""Fits of more cells than this run in stages, with a progress bar and room for interrupts."""
+
+ADVICE = {
+    Status.MAX_STEPS: "it was still improving after {steps} steps. Raise max_steps=, or resume it "
+    "with init=",
+    Status.NOT_FINITE: "its objective is not finite. Check the data for values outside their "
+    "family's range, and lower the learning rate if you set one",
+    Status.NOT_POSITIVE_DEFINITE: "a merged precision is not positive definite",
+    Status.NOT_MIXED: "the chains disagree or diverged; see its summary. Raise num_warmup= and "
+    "num_samples=",
+}
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """A fit stopped before it converged. `fit.info.status` says how."""
+
+
+def as_key(key: Array | int | None) -> Array:
+    """A typed key. None is a fixed one, and an integer is a seed."""
+    if key is None:
+        return jax.random.wrap_key_data(np.zeros(2, np.uint32), impl="threefry2x32")
+    if isinstance(key, numbers.Integral):
+        return jax.random.key(key)
+    if not hasattr(key, "dtype"):
+        raise TypeError(f"Expected a key such as jax.random.key(0), not {type(key).__name__}.")
+    is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
+    return key if is_typed else jax.random.wrap_key_data(key)  # type: ignore[return-value]
+
+
+def check_count(value: Any, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
+
+
+def check_dim(dim: Any, n_nodes: int) -> int:
+    if check_count(dim, "dim") >= n_nodes:
+        raise ValueError(
+            f"dim={dim} is too large for {n_nodes} nodes. Choose a dim below the number of nodes."
+        )
+    return int(dim)
+
+
+def number(value: Any, name: str, *, positive: bool = False, signed: bool = False) -> Any:
+    """A setting as a traced float, so that changing it compiles nothing."""
+    if is_traced(value):
+        return floats(value)
+    if not math.isfinite(value) or (not signed and (value <= 0 if positive else value < 0)):
+        limit = "" if signed else " above 0" if positive else " from 0 up"
+        raise ValueError(f"{name} must be a finite number{limit}, not {value!r}.")
+    return np.asarray(value, jax.dtypes.canonicalize_dtype(float))
+
+
+def prepare(views: Sequence[View], sampled: bool | None) -> tuple[View, ...]:
+    """Joined views in their fastest layout and without labels, ready for compiled code."""
+    return tuple(without_labels(choose_layout(view, sampled)) for view in views)
+
+
+def bare(fit: Fit) -> Fit:
+    """A fit's parameters alone, so that its labels and history stay out of the compile cache."""
+    views = tuple(
+        dataclasses.replace(view, column_labels=None, **{_other_labels(view): None})
+        for view in fit.views
+    )
+    return dataclasses.replace(fit, views=views, info=None, labels=None)  # type: ignore[arg-type]
+
+
+def _other_labels(parameters: Any) -> str:
+    return "covariate_names" if isinstance(parameters, NetworkParameters) else "levels"
+
+
+def check_init(init: Fit | None, views: Sequence[View], labels: Labels, dim: int) -> Fit | None:
+    """An earlier fit, in this fit's node order."""
+    if init is None:
+        return None
+    n_nodes = views[0].n_nodes
+    if not isinstance(init, Fit) or init.positions.shape != (n_nodes, dim):
+        found = init.positions.shape if isinstance(init, Fit) else type(init).__name__
+        raise ValueError(f"init= must be a fit with {n_nodes} nodes and dim={dim}, not {found}.")
+    for view, parameters in zip(views, init.views):
+        if getattr(view, "kinds", None) != getattr(parameters, "kinds", None):
+            raise ValueError("init= was fitted to other views. Pass the same ones, in order.")
+    if labels != init.labels:
+        init = init.take(locate(spell_out(labels, n_nodes), init.nodes))
+    return bare(init)
+
+
+def run(plan: Plan, arguments: Any, key: Any, progress: bool | None = None) -> Fit:
+    """Solve, where `arguments[0]` holds the prepared views."""
+    key = as_key(key)
+    size = sum(math.prod(view.cells.shape) for view in arguments[0])
+    if is_traced((arguments, key)) or not (progress or size > LONG_FIT_CELLS) or _under_trace():
+        fit = solve(plan, arguments, key)
+    else:
+        from tqdm.auto import tqdm
+
+        total = plan.max_steps * plan.starts if is_sampled(arguments) else None
+        delay = 0 if progress else 3
+        with tqdm(total=total, unit="step", delay=delay, disable=progress is False, leave=False) as bar:
+            fit = solve_in_stages(plan, arguments, key, bar.update)
+    return dataclasses.replace(fit, sampled=is_sampled(arguments))
+
+
+def _under_trace() -> bool:
+    """Whether JAX is staging code, even if our own arguments are constants."""
+    return is_traced(jax.device_put(np.zeros((), np.int32)))
+
+
+def label(fit: Fit, views: Sequence[View], labels: Labels) -> Fit:
+    """Put the names back on a fit, and warn if it did not converge."""
+    named = tuple(
+        dataclasses.replace(
+            parameters,
+            column_labels=view.column_labels,
+            **{_other_labels(parameters): getattr(view, _other_labels(parameters))},
+        )
+        for parameters, view in zip(fit.views, views)
+    )
+    covariates = tuple(view.covariates if isinstance(view, Network) else None for view in views)
+    if not is_traced(fit.info.status) and (status := Status(int(fit.info.status))):
+        advice = ADVICE[status].format(steps=int(fit.info.steps))
+        warnings.warn(f"{fit.method} did not converge: {advice}.", ConvergenceWarning, stacklevel=4)
+    return dataclasses.replace(fit, views=named, labels=labels, covariates=covariates)

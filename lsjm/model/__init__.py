@@ -1,0 +1,1 @@
+"""Families, geometries, likelihoods and the pair-sum kernel. Everything here is pure."""

@@ -1,0 +1,125 @@
+"""A fit in a few lines, for terminals and notebooks."""
+
+import html
+from typing import Any
+
+import numpy as np
+
+from lsjm.analysis.access import summarized
+from lsjm.inference.result import Fit, Status
+from lsjm.model.parameters import NetworkParameters
+from lsjm.model.pytree import is_traced
+from lsjm.model.views import spell_out
+
+OBJECTIVES = {
+    "fit_pgd": "loss",
+    "fit_mle": "loss",
+    "one_step_update": "loss",
+    "fit_factor_analysis": "log-likelihood",
+    "sample_posterior": "mean log-density",
+}
+
+
+def as_text(fit: Fit) -> str:
+    title, rows, shares = _summary(fit)
+    width = max((len(name) for name, _ in rows), default=0)
+    lines = [title, *(f"  {name:<{width}}  {text}" for name, text in rows)]
+    if shares:
+        lines.append("  Variance that each dimension adds to each view's predictor")
+        lines += ["    " + f"{row[0]:<10}" + "".join(f"{x:>7}" for x in row[1:]) for row in shares]
+    return "\n".join(lines)
+
+
+def as_html(fit: Fit) -> str:
+    title, rows, shares = _summary(fit)
+
+    def table(caption: str, body: Any) -> str:
+        lines = (
+            "<tr>"
+            + "".join(f'<td style="text-align:left">{html.escape(cell)}</td>' for cell in row)
+            + "</tr>"
+            for row in body
+        )
+        # The classes stop notebooks from typesetting what lies between two dollar signs.
+        opening = '<table class="tex2jax_ignore mathjax_ignore">'
+        return f"{opening}<caption><b>{html.escape(caption)}</b></caption>{''.join(lines)}</table>"
+
+    extra = table("Variance that each dimension adds to each view's predictor", shares)
+    return table(title, rows) + (extra if shares else "")
+
+
+def _summary(fit: Fit) -> tuple[str, list[tuple[str, str]], list[list[str]]]:
+    shape = getattr(fit.positions, "shape", None)
+    if is_traced(fit) or shape is None or len(shape) != (4 if fit.has_draws else 2):
+        return f"Fit by {fit.method}, with positions of shape {shape}", [], []
+    title = f"Fit by {fit.method}: {fit.n_nodes:,} nodes, {fit.dim} dimensions"
+    rows = [] if fit.info is None else _run(fit)
+    mean = summarized(fit)
+    for number, view in enumerate(mean.views):
+        if isinstance(view, NetworkParameters):
+            rows.append((f"view {number}", _network(view)))
+            rows += _estimates(view, fit.views[number] if fit.has_draws else None)
+        else:
+            names = [kind.name for kind in view.kinds]
+            counts = (f"{names.count(name):,} {name}" for name in dict.fromkeys(names))
+            rows.append((f"view {number}", "attributes: " + ", ".join(counts)))
+    if fit.memberships is not None:
+        likeliest = np.asarray(fit.memberships).argmax(1)
+        sizes = np.bincount(likeliest, minlength=fit.memberships.shape[1])
+        rows.append(("clusters", f"{len(sizes)}, of " + ", ".join(f"{x:,}" for x in sizes) + " nodes"))
+    if fit.views[0].relevance is None:
+        return title, rows, []
+    used = int(fit.dims_in_use)
+    title = f"Fit by {fit.method}: {fit.n_nodes:,} nodes, {used} of {fit.dim} dimensions in use"
+    shown = min(used, 10)
+    shares = [["dimension", *map(str, range(1, shown + 1)), *["rest"] * (used > shown)]]
+    for number, view in enumerate(fit.views):
+        values = np.asarray(view.relevance)
+        values = [*values[:shown], *[values[shown:].sum()] * (used > shown)]  # type: ignore[assignment]
+        shares.append([f"view {number}", *(f"{value:.2f}" for value in values)])
+    return title, rows, shares if used else []
+
+
+def _run(fit: Fit) -> list[tuple[str, str]]:
+    info, status = fit.info, Status(int(fit.info.status))
+    ending = "converged" if status == Status.CONVERGED else f"NOT CONVERGED ({status.name})"
+    objective = f"{OBJECTIVES.get(fit.method, 'bound')} {float(info.objective):,.1f}"
+    if info.diagnostics is None:
+        rows = [("status", f"{ending} after {int(info.steps):,} steps, {objective}")]
+        return rows + [("pair sums", "edges exact, non-edges sampled" if fit.sampled else "exact")]
+    r_hat, least, median, diverging = info.diagnostics
+    return [
+        ("status", f"{ending}, {diverging.shape[0]} chains of {diverging.shape[1]:,} draws"),
+        ("R-hat", f"at most {float(r_hat):.3f}"),
+        ("ESS", f"at least {float(least):,.0f}, median {float(median):,.0f}"),
+        ("divergences", f"{int(np.sum(diverging)):,}"),
+    ]
+
+
+def _network(view: NetworkParameters) -> str:
+    two_mode = view.column_positions is not None
+    direction = "two-mode" if two_mode else "directed" if view.directed else "undirected"
+    text = f"{direction} {view.kind.name} network, {view.geometry.replace('_', ' ')} geometry"
+    if view.distance_share is not None:
+        text += f" (κ = {float(view.distance_share):.2f})"
+    return text + ("" if view.threshold is None else f", τ = {float(view.threshold):.3f}")
+
+
+def _estimates(view: NetworkParameters, draws: Any) -> list[tuple[str, str]]:
+    def errors(name: str, size: int) -> Any:
+        if draws is not None:
+            return np.reshape(np.std(np.asarray(getattr(draws, name)), (0, 1)), -1)
+        variance = getattr(view.variances, name, None)
+        return [None] * size if variance is None else np.sqrt(np.reshape(variance, -1))
+
+    found = []
+    if view.geometry != "inner_product" or draws is not None:
+        found.append(("intercept", view.intercept, errors("intercept", 1)[0]))
+    if view.coefficients is not None:
+        size = len(view.coefficients)
+        names = spell_out(view.covariate_names, size)
+        found += zip(map(str, names), view.coefficients, errors("coefficients", size))
+    return [
+        (f"  {name}", f"{float(value):.4g}" + ("" if error is None else f" ± {float(error):.2g}"))
+        for name, value, error in found
+    ]
