@@ -35,7 +35,9 @@ class _Build(NamedTuple):
 
 def default_starts(n_nodes: int) -> int:
     """Small networks have the worst local optima, and are the cheapest to start again."""
-    return 8 if n_nodes <= 500 else 1
+    if n_nodes <= 100:
+        return min(1 + n_nodes // 4, 16)
+    return 6 if n_nodes <= 500 else 2 if n_nodes <= 2000 else 1
 
 
 def _fit_jointly(

@@ -8,16 +8,20 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+import numpy as np
+from jaxtyping import Array, Float, Int
 
 from lsjm.inference.result import Fit, Info, Status
 
+TRIAL_SLACK = 1000.0
+"""Rival starts are compared while steps still gain this many times the tolerance."""
+
 
 class Report(NamedTuple):
-    """What a step tells the driver: the loss now, and whether there is nothing left to gain."""
+    """What a step tells the driver. `slack` is what it gained, in multiples of its tolerance."""
 
     loss: Float[Array, ""]
-    done: Bool[Array, ""]
+    slack: Float[Array, ""]
 
 
 class Solver(Protocol):
@@ -44,36 +48,35 @@ class Loop(NamedTuple):
     report: Report
     trace: Float[Array, " max_steps"]
 
-    @property
-    def running(self) -> Array:
-        return ~self.report.done & jnp.isfinite(self.report.loss)
+    def running(self, slack: Array | float) -> Array:
+        return ~(self.report.slack <= slack) & jnp.isfinite(self.report.loss)
 
 
 def _begin(solver: Solver, key: Array, attempt: Array, max_steps: int) -> Loop:
-    state = solver.start(key, attempt)
-    report = Report(jnp.zeros(()), jnp.array(False))
-    return Loop(state, jnp.array(0), report, jnp.full(max(max_steps, 1), jnp.nan))
+    report = Report(jnp.zeros(()), jnp.full((), jnp.inf, float))
+    trace = jnp.full(max(max_steps, 1), jnp.nan, float)
+    return Loop(solver.start(key, attempt), jnp.zeros((), int), report, trace)
 
 
-def _advance(solver: Solver, loop: Loop, until: Array | int) -> Loop:
+def _advance(solver: Solver, loop: Loop, until: Array | int, slack: Array | float) -> Loop:
     def step(loop: Loop) -> Loop:
         state, report = solver.step(loop.state, loop.steps)
         return Loop(state, loop.steps + 1, report, loop.trace.at[loop.steps].set(report.loss))
 
-    return jax.lax.while_loop(lambda loop: loop.running & (loop.steps < until), step, loop)
+    return jax.lax.while_loop(lambda loop: loop.running(slack) & (loop.steps < until), step, loop)
 
 
 def _end(solver: Solver, loop: Loop) -> Fit:
-    status = jnp.where(loop.report.done, int(Status.CONVERGED), int(Status.MAX_STEPS))
+    status = jnp.where(loop.report.slack <= 1, int(Status.CONVERGED), int(Status.MAX_STEPS))
     fit = solver.finish(loop.state, Info(status, loop.steps, loop.report.loss, loop.trace))
     finite = jnp.isfinite(fit.info.objective) & jnp.isfinite(fit.positions).all()
     status = jnp.where(finite, fit.info.status, int(Status.NOT_FINITE))
     return dataclasses.replace(fit, info=fit.info._replace(status=status))
 
 
-def _better(best: Loop, new: Loop) -> Loop:
-    wins = (new.report.loss < best.report.loss) | jnp.isnan(best.report.loss)
-    return jax.tree.map(partial(jnp.where, wins), new, best)
+def _better(best: Loop, new: Loop, forced: Array | bool) -> Loop:
+    wins = (new.report.loss < best.report.loss) | jnp.isnan(best.report.loss) | (best.steps == 0)
+    return jax.tree.map(partial(jnp.where, wins | forced), new, best)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -87,14 +90,20 @@ def solve(plan: Plan, arguments: Any, key: Array) -> Fit:
     def run(arguments: Any, key: Array) -> Fit:
         solver = plan.build(*arguments)
 
-        def attempt(number: Array) -> Loop:
-            return _advance(solver, _begin(solver, key, number, plan.max_steps), plan.max_steps)
-
+        begin = jax.jit(partial(_begin, max_steps=plan.max_steps))
         if plan.starts == 1:
-            return _end(solver, attempt(jnp.array(0)))
-        loops = jax.lax.map(attempt, jnp.arange(plan.starts))
-        best = jnp.argmin(jnp.nan_to_num(loops.report.loss, nan=jnp.inf))
-        return _end(solver, jax.tree.map(lambda leaf: leaf[best], loops))
+            return _end(solver, _advance(solver, begin(solver, key, 0), plan.max_steps, 1.0))
+
+        def attempt(number: Array, best: Loop) -> Loop:
+            # The last round resumes the best start, so that the step is compiled only once.
+            last = number == plan.starts
+            loop = jax.lax.cond(last, lambda: best, lambda: begin(solver, key, number))
+            loop = _advance(solver, loop, plan.max_steps, jnp.where(last, 1.0, TRIAL_SLACK))
+            return _better(best, loop, last)
+
+        shapes = begin.eval_shape(solver, key, jnp.zeros((), int))
+        blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
+        return _end(solver, jax.lax.fori_loop(0, plan.starts + 1, attempt, blank))
 
     in_turn = jax.default_backend() == "cpu"
     return (jax.custom_batching.sequential_vmap(run) if in_turn else run)(arguments, key)
@@ -116,16 +125,22 @@ def solve_in_stages(plan: Plan, arguments: Any, key: Array, notify: Callable[[in
 
     That keeps a long fit open to interrupts without callbacks, which defeat the compile cache.
     """
-    solver, best = _build(plan, arguments), None
-    for attempt in range(plan.starts):
-        loop, steps, stride = _jitted_begin(solver, key, attempt, plan.max_steps), 0, 1
-        while steps < plan.max_steps and (steps == 0 or loop.running):
+    solver = _build(plan, arguments)
+
+    def advance(loop: Loop, slack: float) -> Loop:
+        steps, stride = int(loop.steps), 1
+        while steps < plan.max_steps and not float(loop.report.slack) <= slack and np.isfinite(loop.report.loss):
             began = time.perf_counter()
-            loop = _jitted_advance(solver, loop, min(steps + stride, plan.max_steps))
+            loop = _jitted_advance(solver, loop, min(steps + stride, plan.max_steps), slack)
             notify(int(loop.steps) - steps)
             steps = int(loop.steps)
             # Hosts that share a fit must agree on the stages, so they cannot go by their clocks.
             quick = time.perf_counter() - began < 0.25 and jax.process_count() == 1
             stride *= 2 if quick else 1
-        best = loop if best is None else _jitted_better(best, loop)
-    return _jitted_end(solver, best)
+        return loop
+
+    best = _jitted_begin(solver, key, 0, plan.max_steps)
+    for attempt in range(1, plan.starts):
+        rival = advance(_jitted_begin(solver, key, attempt, plan.max_steps), TRIAL_SLACK)
+        best = _jitted_better(advance(best, TRIAL_SLACK), rival, False)
+    return _jitted_end(solver, advance(best, 1.0))

@@ -100,7 +100,7 @@ class FactorAnalysis:
         back = state._replace(trial=state.updated, run=jnp.zeros(()))
         accepted = (loss <= state.loss + 30 * jnp.finfo(loss.dtype).eps * jnp.abs(loss)) | (state.run == 0)
         state = jax.tree.map(partial(jnp.where, accepted), forward, back)
-        return state, Report(state.loss, accepted & (moved <= self.tolerance))
+        return state, Report(state.loss, jnp.where(accepted, moved / self.tolerance, jnp.inf))
 
     def finish(self, state: State, info: Info) -> Fit:
         columns, noise = state.model

@@ -73,9 +73,9 @@ class Lbfgs:
         parameters = self.objective.initial(key, attempt)
         zeros = jnp.zeros_like(ravel_pytree(parameters)[0])
         ring, small = jnp.zeros((MEMORY, zeros.size)), jnp.zeros((MEMORY, MEMORY))
-        history = History(ring, ring, small[0], small, jnp.array(0))
+        history = History(ring, ring, small[0], small, jnp.zeros((), int))
         metric = self.objective.blank_metric(parameters)
-        return State(parameters, jnp.array(jnp.inf), zeros, zeros, metric, history, jnp.zeros(()))
+        return State(parameters, jnp.full((), jnp.inf, float), zeros, zeros, metric, history, jnp.zeros(()))
 
     def step(self, state: State, index: Array) -> tuple[State, Report]:
         point, unravel = ravel_pytree(state.parameters)
@@ -114,9 +114,9 @@ class Lbfgs:
         gain = jnp.where(first, hope, jnp.minimum(0.5 * state.gain + 0.5 * gained, 30 * hope))
         tracked = jnp.where(blurred & ~first, state.loss + rise, loss)
         loss = jnp.where(accepted, tracked, state.loss)
-        done = jnp.maximum(gain, hope) <= self.tolerance * self.objective.n_nodes
+        slack = jnp.maximum(gain, hope) / (self.tolerance * self.objective.n_nodes)
         state = State(parameters, loss, gradient, move, metric, history, gain)
-        return state, Report(jnp.where(jnp.isnan(hope), jnp.nan, loss), done)
+        return state, Report(jnp.where(jnp.isnan(hope), jnp.nan, loss), slack)
 
     def finish(self, state: State, info: Info) -> Fit:
         return self.objective.result(state.parameters, info)

@@ -44,9 +44,9 @@ class OptaxSolver:
         )
         change = jnp.where(index == 0, state.movement, jnp.abs(loss - state.previous))
         movement = 0.7 * state.movement + 0.3 * change
-        done = movement <= self.tolerance * self.objective.n_nodes
+        slack = movement / (self.tolerance * self.objective.n_nodes)
         parameters = optax.apply_updates(state.parameters, updates)
-        return State(parameters, optimizer, state.key, loss, movement), Report(loss, done)
+        return State(parameters, optimizer, state.key, loss, movement), Report(loss, slack)
 
     def finish(self, state: State, info: Info) -> Fit:
         return self.objective.result(state.parameters, info)

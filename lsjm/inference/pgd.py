@@ -63,8 +63,8 @@ class ProjectedGradient:
         rates = jnp.where(accepted, state.rates, state.rates / 2)
         change = jnp.where(accepted, state.change + rise, state.change)
         moved = self.objective.regress(point._replace(nodes=point.nodes - rates * gradient))
-        done = jnp.sum(rates * gradient**2) <= self.tolerance * self.objective.n_nodes
-        return State(moved, rates, point, gradient, change), Report(change + 0 * gradient.sum(), done)
+        slack = jnp.sum(rates * gradient**2) / (self.tolerance * self.objective.n_nodes)
+        return State(moved, rates, point, gradient, change), Report(change + 0 * gradient.sum(), slack)
 
     def finish(self, state: State, info: Info) -> Fit:
         loss = self.objective.loss(state.point)

@@ -74,7 +74,7 @@ def path_embedding(
     """Multidimensional scaling of the path lengths to a few pivots (Brandes and Pich, 2007)."""
     n_nodes = networks[0].cells.shape[0]
     spread, degrees = union(networks, n_nodes)
-    noise = structural_noise(key, attempt, degrees, spread, max(PIVOTS, dim + 1))
+    noise = structural_noise(key, attempt, degrees, spread, max(min(n_nodes // 6, 32), 8, dim + 1))
     scores = noise + 4 * (degrees > 0)[:, None]
 
     def widen(carry: Any) -> Any:
@@ -91,6 +91,4 @@ def path_embedding(
     values, axes = jnp.maximum(values[::-1][:dim], 1e-6), axes[:, ::-1][:, :dim]
     positions = matmul(squares, axes) / values**0.25
     positions /= jnp.sqrt(jnp.mean(positions**2)) + 1e-6
-    return positions + JITTER * noise[:, :dim]
-import os
-PIVOTS=int(os.environ.get('PIV',16)); JITTER=float(os.environ.get('JIT',.1))
+    return positions + 0.1 * noise[:, :dim]
