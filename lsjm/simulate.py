@@ -1,6 +1,5 @@
 """Data drawn from the models, with the truth behind them. All of these work under `vmap`."""
 
-import dataclasses
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -83,7 +82,9 @@ def _check(n_nodes: int, dim: int, n_attributes: int, family: str, pairs: bool =
 
 
 @partial(jax.jit, static_argnums=(1, 2, 3, 4))
-def _joint(key: Array, n_nodes: int, dim: int, n_attributes: int, family: str, ends: Any) -> Simulation:
+def _joint(
+    key: Array, n_nodes: int, dim: int, n_attributes: int, family: str, ends: Any
+) -> Simulation:
     keys = jax.random.split(key, 5)
     centres = jax.random.uniform(keys[0], (dim, dim), minval=-1, maxval=1)
     positions = centres[jnp.arange(n_nodes) * dim // n_nodes]
@@ -121,7 +122,14 @@ def joint(
 
 @partial(jax.jit, static_argnums=(1, 2, 3, 4, 5, 6))
 def _lsjm(
-    key: Array, n_nodes: int, dim: int, n_attributes: int, family: str, geometry: str, directed: bool, intercepts: Any
+    key: Array,
+    n_nodes: int,
+    dim: int,
+    n_attributes: int,
+    family: str,
+    geometry: str,
+    directed: bool,
+    intercepts: Any,
 ) -> Simulation:
     keys = jax.random.split(key, 3)
     views = [NetworkParameters(x * 1.0, geometry=geometry, directed=directed) for x in intercepts]
@@ -149,8 +157,12 @@ def lsjm(
     """
     _check(n_nodes, dim, n_attributes, family, pairs=len(intercepts) > 0)
     if geometry not in GEOMETRIES or geometry == "learned":
-        raise ValueError(f"Unknown geometry {geometry!r}. Use squared_distance, distance or inner_product.")
-    return _lsjm(as_key(key), n_nodes, dim, n_attributes, family, geometry, directed, tuple(intercepts))
+        raise ValueError(
+            f"Unknown geometry {geometry!r}. Use squared_distance, distance or inner_product."
+        )
+    return _lsjm(
+        as_key(key), n_nodes, dim, n_attributes, family, geometry, directed, tuple(intercepts)
+    )
 
 
 def lsm(
@@ -168,7 +180,9 @@ def lsm(
         >>> lsm(jax.random.key(0), n_nodes=40, directed=True).network.directed
         True
     """
-    return lsjm(key, n_nodes=n_nodes, dim=dim, intercepts=(intercept,), geometry=geometry, directed=directed)
+    return lsjm(
+        key, n_nodes=n_nodes, dim=dim, intercepts=(intercept,), geometry=geometry, directed=directed
+    )
 
 
 def factor_analysis(
@@ -181,4 +195,6 @@ def factor_analysis(
         40
     """
     n_attributes = check_count(n_attributes, "n_attributes")
-    return lsjm(key, n_nodes=n_nodes, dim=dim, intercepts=(), n_attributes=n_attributes, family=family)
+    return lsjm(
+        key, n_nodes=n_nodes, dim=dim, intercepts=(), n_attributes=n_attributes, family=family
+    )

@@ -45,8 +45,17 @@ def column_nodes(fit: Fit, view: int) -> Sequence[Hashable]:
 
 
 def _flat_draws(fit: Fit) -> tuple[Any, Callable[[Any], Fit]]:
-    draws = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]) if x.size else x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]), (fit.positions, fit.views))
-    return draws, lambda one: dataclasses.replace(fit, positions=one[0], views=one[1], has_draws=False)
+    draws = jax.tree.map(
+        lambda x: (
+            x.reshape(-1, *x.shape[2:])
+            if x.size
+            else x.reshape(x.shape[0] * x.shape[1], *x.shape[2:])
+        ),
+        (fit.positions, fit.views),
+    )
+    return draws, lambda one: dataclasses.replace(
+        fit, positions=one[0], views=one[1], has_draws=False
+    )
 
 
 def map_draws(function: Callable[[Fit], Any], fit: Fit) -> Any:
@@ -62,7 +71,9 @@ def average(function: Callable[[Fit], Array], fit: Fit) -> Array:
     draws, as_fit = _flat_draws(fit)
     first = function(as_fit(jax.tree.map(lambda x: x[0], draws)))
     total, _ = jax.lax.scan(
-        lambda total, one: (total + (function(as_fit(one)) - first), None), jnp.zeros_like(first), draws
+        lambda total, one: (total + (function(as_fit(one)) - first), None),
+        jnp.zeros_like(first),
+        draws,
     )
     return first + total / len(draws[0])
 

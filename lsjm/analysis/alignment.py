@@ -13,7 +13,9 @@ from lsjm.model.linalg import matmul
 
 def _positions(first: Any, second: Any) -> tuple[Array, Array]:
     """Both as arrays. If both are fits, the second's rows follow the first's labels."""
-    one, other = (jnp.asarray(x.positions if isinstance(x, Fit) else x, float) for x in (first, second))
+    one, other = (
+        jnp.asarray(x.positions if isinstance(x, Fit) else x, float) for x in (first, second)
+    )
     if isinstance(first, Fit) and isinstance(second, Fit) and first.labels != second.labels:
         other = other[..., locate(first.nodes, second.nodes), :]
     if min(one.ndim, other.ndim) < 2 or one.shape[-2] != other.shape[-2]:

@@ -78,7 +78,9 @@ def column_values(table: AttributeParameters, eta: Array, variance: Any, scores:
         if table.kinds[column].name != CATEGORICAL:
             expected = jnp.sum(level_probabilities(table, eta, means, column) * values, axis=1)
             means = means.at[:, np.searchsorted(columns, column)].set(expected)
-    center, scale = (jnp.broadcast_to(x, len(table.kinds))[columns] for x in (table.center, table.scale))
+    center, scale = (
+        jnp.broadcast_to(x, len(table.kinds))[columns] for x in (table.center, table.scale)
+    )
     return center + scale * means
 
 
@@ -148,7 +150,9 @@ def predict_levels(fit: Fit, column: Hashable, *, view: int | None = None) -> An
     table, index = tables[number], int(locate([column], names[number], "column")[0])
     kind = table.kinds[index]
     if not (kind.levels or kind.name == "bernoulli"):
-        raise ValueError(f"Column {column!r} is {kind.name} and has no levels. Use predict_attributes.")
+        raise ValueError(
+            f"Column {column!r} is {kind.name} and has no levels. Use predict_attributes."
+        )
 
     def of_one(one: Any) -> Array:
         eta, variance = response_moments(one, number)
@@ -157,4 +161,8 @@ def predict_levels(fit: Fit, column: Hashable, *, view: int | None = None) -> An
 
     levels = list((table.levels and table.levels[index]) or range(max(kind.levels, 2)))
     values = np.asarray(average(of_one, fit))[:, : len(levels)]
-    return pd.DataFrame(values / values.sum(1, keepdims=True), pd.Index(list(fit.nodes), name="node", tupleize_cols=False), levels)
+    return pd.DataFrame(
+        values / values.sum(1, keepdims=True),
+        pd.Index(list(fit.nodes), name="node", tupleize_cols=False),
+        levels,
+    )

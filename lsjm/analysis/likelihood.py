@@ -27,11 +27,17 @@ def matched_views(fit: Fit, views: tuple[View, ...], first: int = 0) -> tuple[An
 
 
 def check_same_variables(view: View, parameters: Any, number: int) -> None:
-    fields = ("kinds", "levels") if isinstance(view, Attributes) else ("kind", "directed", "covariate_names")
+    fields = (
+        ("kinds", "levels")
+        if isinstance(view, Attributes)
+        else ("kind", "directed", "covariate_names")
+    )
     for field in (*fields, "column_labels"):
         ours, theirs = getattr(view, field), getattr(parameters, field, ...)
         if ours != theirs and not (field == "column_labels" and None in (ours, theirs)):
-            cause = "is of another type" if theirs is ... else f"has other {field.replace('_', ' ')}"
+            cause = (
+                "is of another type" if theirs is ... else f"has other {field.replace('_', ' ')}"
+            )
             raise ValueError(
                 f"This view {cause} than view {number} of the fit. Pass the views in the fit's "
                 "order, read with the same columns, families= and directed=."
@@ -43,7 +49,9 @@ def _total(fit: Fit, views: tuple[Any, ...], first: int) -> Array:
     def of_one(one: Fit) -> Any:
         return sum(
             (attribute_log_likelihood if isinstance(view, Attributes) else network_log_likelihood)(
-                one.positions, parameters, view  # type: ignore[arg-type]
+                one.positions,
+                parameters,
+                view,  # type: ignore[arg-type]
             )
             for view, parameters in zip(views, one.views[first:])
         )

@@ -14,9 +14,8 @@ from lsjm.data.labels import locate_pairs, plain
 from lsjm.data.layout import check_dense_size, namespace
 from lsjm.estimators.shell import bare
 from lsjm.inference.result import Fit
-from lsjm.model.kernel import Tile
 from lsjm.model.moments import link_spread, link_variances
-from lsjm.model.parameters import Factors, link_factors
+from lsjm.model.parameters import link_factors
 from lsjm.model.pytree import is_traced
 
 PAIRS_AT_ONCE = 2**16
@@ -62,7 +61,9 @@ def over_pairs(
         if plain(fit.labels) is not None:
             raise ValueError("Traced pairs cannot be matched to labels. Close over them instead.")
         rows, columns = pairs[:, 0], pairs[:, 1]
-        known = (pairs.min(1) >= 0) & (rows < fit.n_nodes) & (columns < len(column_nodes(fit, view)))
+        known = (
+            (pairs.min(1) >= 0) & (rows < fit.n_nodes) & (columns < len(column_nodes(fit, view)))
+        )
         return jnp.where(known, function(bare(fit), view, rows, columns), jnp.nan)
     rows, columns = locate_pairs(pairs, fit.nodes, column_nodes(fit, view))
     count, fit = len(rows), bare(fit)
@@ -92,7 +93,9 @@ def predict_links(fit: Fit, pairs: Any = None, *, view: int = 0) -> Float[Array,
     if pairs is not None:
         return over_pairs(_expected_ties, fit, view, pairs)
     shape = fit.n_nodes, len(column_nodes(fit, view))
-    check_dense_size(shape, "All predictions", "Use predict_links(fit, pairs) or top_links(fit, net).")
+    check_dense_size(
+        shape, "All predictions", "Use predict_links(fit, pairs) or top_links(fit, net)."
+    )
     return _expected_ties(bare(fit), view)
 
 
@@ -100,10 +103,14 @@ def predict_links(fit: Fit, pairs: Any = None, *, view: int = 0) -> Float[Array,
 def _intervals(level: Array, fit: Fit, view: int, rows: Array, columns: Array) -> Array:
     tails = jnp.stack([1 - level, 1 + level]) / 2
     if fit.has_draws:
-        return jnp.quantile(map_draws(lambda one: expected_ties(one, view, rows, columns), fit), tails, 0)
+        return jnp.quantile(
+            map_draws(lambda one: expected_ties(one, view, rows, columns), fit), tails, 0
+        )
     network: Any = fit.views[view]
     covariates = fit.covariates and fit.covariates[view]
-    shift, variance = link_variances(fit.positions, fit.covariances, network, rows, columns, covariates)
+    shift, variance = link_variances(
+        fit.positions, fit.covariances, network, rows, columns, covariates
+    )
     deviations = jax.scipy.special.ndtri(tails)[:, None] * jnp.sqrt(variance)
     eta = link_predictors(fit, view, rows, columns) + shift + deviations
     bounds = network.center + network.scale * network.kind.family.mean(eta, network.shape)
@@ -129,7 +136,11 @@ def link_intervals(
     if not is_traced(level) and not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
     variances = fit.views[view].variances
-    if not fit.has_draws and fit.covariances is None and getattr(variances, "positions", None) is None:
+    if (
+        not fit.has_draws
+        and fit.covariances is None
+        and getattr(variances, "positions", None) is None
+    ):
         raise ValueError("This fit carries no uncertainty. Use lsjm.fit, or sampled=False.")
     at_once = 1024 if fit.has_draws else PAIRS_AT_ONCE
     lower, upper = over_pairs(partial(_intervals, level), fit, view, pairs, at_once)

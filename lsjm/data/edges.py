@@ -131,7 +131,9 @@ class EdgeTable:
     def _declared_direction(self) -> tuple[bool | None, Hashable]:
         """Gephi writes each edge's direction in a column."""
         column = self._named("type")
-        stated = set() if column is None else set(clean(self.others[column]).dropna().map(str.lower))
+        stated = (
+            set() if column is None else set(clean(self.others[column]).dropna().map(str.lower))
+        )
         if stated == {"directed", "undirected"}:
             raise ValueError(
                 "The list mixes directed and undirected edges. List the undirected ones both ways, "
@@ -149,7 +151,9 @@ class EdgeTable:
         numeric = [named] if named is not None else [c for c in candidates if self._is_numeric(c)]
         if reading.family == "bernoulli":
             # A row whose value is zero, negative or missing may not be an edge at all.
-            doubtful = [c for c in numeric if self._is_numeric(c) and not (self.numbers(c) > 0).all()]
+            doubtful = [
+                c for c in numeric if self._is_numeric(c) and not (self.numbers(c) > 0).all()
+            ]
             if not doubtful:
                 return None
             values = self.numbers(doubtful[0])
@@ -174,7 +178,9 @@ class EdgeTable:
         if column.dtype.kind in "biuf":
             return bool(column.notna().any())
         text = clean(column.head(100)).dropna()
-        return len(text) > 0 and text.str.fullmatch(r"(?i)[-+]?[\d.,]+(e[-+]?\d+)?|true|false").all()
+        return (
+            len(text) > 0 and text.str.fullmatch(r"(?i)[-+]?[\d.,]+(e[-+]?\d+)?|true|false").all()
+        )
 
 
 def _factorize(ends: tuple[Any, ...], from_text: bool) -> tuple[list[np.ndarray], Any]:

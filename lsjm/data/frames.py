@@ -31,12 +31,16 @@ def read_table_file(
     """A typed frame. The labels and declared categories keep their spelling."""
     sheet = read_sheet(path, sheet_name)
     frame = sheet.strings(header=True)
-    if len(frame.columns) > 1 and all(name.lstrip("-").replace(".", "").isdigit() for name in frame):
+    if len(frame.columns) > 1 and all(
+        name.lstrip("-").replace(".", "").isdigit() for name in frame
+    ):
         raise ValueError(f"{path} starts with numbers. Add a first row that names the columns.")
     as_labels(frame.columns, what="column")
     frame = frame[~frame.eq(list(frame.columns)).all(axis=1)].reset_index(drop=True)
     label = label_column(frame, nodes)
-    declared = {simple_name(k): v for k, v in families.items()} if hasattr(families, "items") else {}
+    declared = (
+        {simple_name(k): v for k, v in families.items()} if hasattr(families, "items") else {}
+    )
 
     def typed(name: Hashable) -> Any:
         if name == label:
@@ -80,7 +84,11 @@ def label_column(frame: pd.DataFrame, nodes: Any) -> Hashable:
 
 def has_default_index(frame: pd.DataFrame) -> bool:
     index = frame.index
-    return index.name is None and isinstance(index, pd.RangeIndex) and index.equals(pd.RangeIndex(len(index)))
+    return (
+        index.name is None
+        and isinstance(index, pd.RangeIndex)
+        and index.equals(pd.RangeIndex(len(index)))
+    )
 
 
 def _counts_rows(column: pd.Series) -> bool:
@@ -102,7 +110,9 @@ def row_labels(frame: pd.DataFrame, column: Hashable) -> Labels:
     labels = frame.index.to_flat_index() if column is None else frame[column]
     blank = np.asarray(pd.isna(labels) | (labels == ""))
     if blank.any():
-        raise ValueError(f"Row {int(np.argmax(blank)) + 1} of the table has no node label. Add one.")
+        raise ValueError(
+            f"Row {int(np.argmax(blank)) + 1} of the table has no node label. Add one."
+        )
     return as_labels(labels)
 
 

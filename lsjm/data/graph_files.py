@@ -21,7 +21,9 @@ def _xml(reader: str) -> Callable[[Any, str], Any]:
 
 def _gml(nx: Any, text: str) -> Any:
     # Without this flag networkx refuses repeated edges, which we merge and report.
-    text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1", re.sub(r"multigraph \d", "", text), count=1)
+    text = re.sub(
+        r"\bgraph\s*\[", "graph [ multigraph 1", re.sub(r"multigraph \d", "", text), count=1
+    )
     graph = nx.parse_gml(text, label=None)
     for key in ("label", "name"):
         names = {node: str(name) for node, name in graph.nodes(data=key) if name is not None}
@@ -77,6 +79,8 @@ def read_graph(path: str | os.PathLike[str], text: str, ending: str) -> Any:
         raise ValueError(f"Could not read {path} as a {ending} file: {error}") from error
     # igraph numbers the nodes n0, n1, ... and keeps their names apart.
     names = dict(graph.nodes(data="name"))
-    if all(re.fullmatch(r"n\d+", str(node)) for node in graph) and len(set(names.values())) == len(graph):
+    if all(re.fullmatch(r"n\d+", str(node)) for node in graph) and len(set(names.values())) == len(
+        graph
+    ):
         graph = nx.relabel_nodes(graph, names)
     return nx.relabel_nodes(graph, dict(zip(graph, exact_labels(list(graph)).tolist())))

@@ -76,7 +76,9 @@ def move(view: View, places: np.ndarray, nodes: Sequence[Hashable]) -> Any:
     if np.array_equal(places, np.arange(size)):
         return dataclasses.replace(view, labels=labels)
     square = isinstance(view, Network) and not view.two_mode
-    view = dataclasses.replace(view, cells=renumber(view.cells, places, size, square), labels=labels)
+    view = dataclasses.replace(
+        view, cells=renumber(view.cells, places, size, square), labels=labels
+    )
     if not isinstance(view, Network) or view.covariates is None:
         return view
     covariates = scatter_rows(view.covariates, places, size, np.nan, 1)

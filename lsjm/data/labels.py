@@ -36,7 +36,9 @@ def as_labels(names: Any, size: int | None = None, what: str = "node") -> tuple[
 
 def plain(labels: Labels) -> Labels:
     """None if the labels are the default ones."""
-    is_default = labels is None or (labels[:1] in ((), (0,)) and labels == tuple(range(len(labels))))
+    is_default = labels is None or (
+        labels[:1] in ((), (0,)) and labels == tuple(range(len(labels)))
+    )
     return None if is_default else labels
 
 

@@ -210,9 +210,15 @@ def choose_layout(view: Any, sampled: bool | None) -> Any:
         sampled = isinstance(cells, Sparse) and n_rows * n_columns > EXACT_CELLS
         sampled = sampled and n_rows * n_columns > 24 * cells.nonzero.values.size
     is_network = hasattr(view, "covariates")
-    if sampled and is_network and (view.covariates is not None or is_traced(cells) and isinstance(cells, Dense)):
+    if (
+        sampled
+        and is_network
+        and (view.covariates is not None or is_traced(cells) and isinstance(cells, Dense))
+    ):
         raise ValueError("Sampling needs sparse ties without pair covariates. Pass sampled=False.")
     if not sampled or not (is_network or isinstance(cells, Sparse) and n_columns > 2 * PARTNERS):
         return dataclasses.replace(view, cells=fastest_layout(cells))
     cells = as_sparse(cells, hollow=is_network and not view.two_mode)
-    return dataclasses.replace(view, cells=dataclasses.replace(cells, partners=min(PARTNERS, n_columns)))
+    return dataclasses.replace(
+        view, cells=dataclasses.replace(cells, partners=min(PARTNERS, n_columns))
+    )

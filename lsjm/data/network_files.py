@@ -34,7 +34,9 @@ def read_network_file(path: str | os.PathLike[str], reading: Reading) -> Any:
         table.from_text, table.decimal_comma = True, sheet.separator == ";"
         table.notes += sheet.notes
         # KONECT and SNAP state the kind of network in their first comment.
-        stated = re.search(r"(?im)^(?:% *(sym|asym|bip)\b|# *(undirected|directed) )", sheet.comments)
+        stated = re.search(
+            r"(?im)^(?:% *(sym|asym|bip)\b|# *(undirected|directed) )", sheet.comments
+        )
         if stated:
             word = (stated[1] or stated[2]).lower()
             table.directed, table.two_mode = word in ("asym", "directed"), word == "bip"
@@ -64,7 +66,10 @@ def _integer_edges(sheet: Sheet, reading: Reading) -> Any:
         return None
     if not header and not all(re.fullmatch(r"0|[1-9]\d{0,17}", end) for end in sheet.first[:2]):
         return None
-    codes = np.frombuffer(b"\n" + sheet.body[:2] + b"\n", np.uint8), np.frombuffer(sheet.body, np.uint8)
+    codes = (
+        np.frombuffer(b"\n" + sheet.body[:2] + b"\n", np.uint8),
+        np.frombuffer(sheet.body, np.uint8),
+    )
     if any(map(_has_leading_zero, codes)) or b'"' in sheet.body or b"+" in sheet.body:
         return None
     if any(kind.kind not in "if" for kind in sheet.parse(nrows=100, na_filter=False).dtypes):
@@ -84,7 +89,9 @@ def _has_leading_zero(codes: np.ndarray) -> bool:
     separators = np.frombuffer(b"\n\t ,;|-", np.uint8)
     for start in range(0, len(codes), 2**18):
         part = codes[start : start + 2**18 + 2]
-        zeros = np.flatnonzero((part[1:-1] == ord("0")) & (part[2:] - ord("0") < 10) & (part[:-2] - ord("0") > 9))
+        zeros = np.flatnonzero(
+            (part[1:-1] == ord("0")) & (part[2:] - ord("0") < 10) & (part[:-2] - ord("0") > 9)
+        )
         if np.isin(part[zeros], separators).any():
             return True
     return False
@@ -98,7 +105,9 @@ def _any_table(sheet: Sheet, reading: Reading) -> Any:
         matrix = _matrix(cells, reading, named, sheet.separator == ";")
         if matrix is not None:
             return matrix
-    header = named or _has_header(first, rest, sheet.path) if reading.header is None else reading.header
+    header = (
+        named or _has_header(first, rest, sheet.path) if reading.header is None else reading.header
+    )
     if not header:
         return from_frame(cells.set_axis(_default_names(len(first)), axis=1), reading)
     rest = rest.set_axis(first, axis=1)
@@ -139,7 +148,11 @@ def _matrix(cells: pd.DataFrame, reading: Reading, named: bool, decimal_comma: b
         mangled = [re.sub(r"^(?=\d)", "X", re.sub(r"[^\w.]", ".", row)) for row in rows]
         if columns in (mangled, [f"V{k + 1}" for k in range(len(rows))]) and not reading.two_mode:
             columns = rows
-        if len(set(rows)) == len(rows) and set(rows) == set(columns) and reading.header is not False:
+        if (
+            len(set(rows)) == len(rows)
+            and set(rows) == set(columns)
+            and reading.header is not False
+        ):
             frame = pd.DataFrame(numbers(cells.iloc[1:, 1:]), rows, columns)[rows]
             return frame.set_axis(exact_labels(rows)).set_axis(exact_labels(rows), axis=1)
     if height == width + 1 > 4 and len(set(top)) == width and not reading.two_mode:
@@ -151,7 +164,9 @@ def _matrix(cells: pd.DataFrame, reading: Reading, named: bool, decimal_comma: b
     if reading.two_mode and (width > 3 or top[0] == ""):
         if top[0] and all(map(_is_number, top)):
             return numbers(cells)
-        return pd.DataFrame(numbers(cells.iloc[1:, 1:]), exact_labels(side[1:]), exact_labels(top[1:]))
+        return pd.DataFrame(
+            numbers(cells.iloc[1:, 1:]), exact_labels(side[1:]), exact_labels(top[1:])
+        )
     hollow = all(cell == "0" or cell.lower() in MISSING for cell in np.diagonal(cells))
     if height == width and all(map(_is_number, top)) and (width > 3 or hollow):
         return numbers(cells)

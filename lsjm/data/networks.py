@@ -98,7 +98,9 @@ def networks(
     }
 
 
-def _build(ties: Ties, family: str, directed: bool | None, missing: Any, covariates: Any) -> Network:
+def _build(
+    ties: Ties, family: str, directed: bool | None, missing: Any, covariates: Any
+) -> Network:
     if family not in FAMILIES:
         raise ValueError(f"Unknown family {family!r} for a network. Use one of {show(FAMILIES)}.")
     if min(ties.shape) < 2:

@@ -134,7 +134,9 @@ def _reorder(ties: Ties, nodes: Any) -> Ties:
         raise ValueError(f"The network has nodes that are not in nodes=: {show(absent)}. Add them.")
     if isinstance(ties.cells, Coordinates):
         rows, columns, values = ties.cells
-        ties.cells = Coordinates(places[rows], columns if ties.two_mode else places[columns], values)
+        ties.cells = Coordinates(
+            places[rows], columns if ties.two_mode else places[columns], values
+        )
     else:
         for axis in range(1 if ties.two_mode else 2):
             ties.cells = scatter_rows(ties.cells, places, size, np.nan, axis)

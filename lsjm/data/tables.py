@@ -29,7 +29,12 @@ Families = str | Mapping[Any, str] | Sequence[str] | None
 
 
 def attributes(
-    data: Any, *, nodes: Any = None, families: Families = None, columns: Any = None, sheet: str | None = None
+    data: Any,
+    *,
+    nodes: Any = None,
+    families: Families = None,
+    columns: Any = None,
+    sheet: str | None = None,
 ) -> Attributes:
     """Make a view of a table with a row for each node. NaN marks an unobserved cell.
 
@@ -121,7 +126,9 @@ def _by_column(families: Families, columns: Sequence[Hashable]) -> list[str | No
     return wanted
 
 
-def _from_frame(data: Any, nodes: Any, families: Families, chosen: Any, notes: tuple[str, ...]) -> Attributes:
+def _from_frame(
+    data: Any, nodes: Any, families: Families, chosen: Any, notes: tuple[str, ...]
+) -> Attributes:
     from lsjm.data.frames import encode, label_column, row_labels
     from lsjm.data.text import find_column, simple_name, to_pandas
 
@@ -242,7 +249,9 @@ def _check_values(values: Any, kinds: tuple[Kind, ...], nodes: Any, columns: Any
         if bad.any():
             first = tuple(np.argwhere(bad)[0])
             row, column = (values.rows[first], values.columns[first]) if listed else first
-            remedy = "Use NaN if it is unobserved" if np.isinf(numbers[first]) else "Change families="
+            remedy = (
+                "Use NaN if it is unobserved" if np.isinf(numbers[first]) else "Change families="
+            )
             raise ValueError(
                 f"Column {columns[column]!r} is {numbers[first]:g} at node {nodes[row]!r}, but "
                 f"{name} values must be {family.support}. {remedy}, or correct the value."

@@ -100,7 +100,9 @@ def settle_list(ties: Ties, add_repeats: bool) -> None:
                 )
             values = values[first]
         keys = keys[first]
-        ties.notes.append(f"{'added up' if add_repeats else 'merged'} {repeat.sum():,} repeated edges")
+        ties.notes.append(
+            f"{'added up' if add_repeats else 'merged'} {repeat.sum():,} repeated edges"
+        )
 
     if either_way:
         keys, values = _decide_direction(ties, keys, values, add_repeats)
@@ -148,7 +150,9 @@ def _decide_direction(
             ties.notes.append("read as directed: some pairs differ between their two directions")
             return keys, values
         if ties.listed:
-            reason = "each pair is listed once" if written_once else "every edge is listed both ways"
+            reason = (
+                "each pair is listed once" if written_once else "every edge is listed both ways"
+            )
             ties.notes.append(f"read as undirected: {reason} (pass directed=True if it is not)")
     elif not ties.listed and not symmetric:
         culprit = np.append(differs, np.flatnonzero(lone))[:1]

@@ -41,7 +41,11 @@ class _Build(NamedTuple):
             return ProjectedGradient(loss, settings["tolerance"], settings["step_size"])
         if self.optimizer is not None:
             return OptaxSolver(loss, settings["tolerance"], self.optimizer)
-        return Stochastic(loss, self.max_steps) if is_sampled(views) else Lbfgs(loss, settings["tolerance"])
+        return (
+            Stochastic(loss, self.max_steps)
+            if is_sampled(views)
+            else Lbfgs(loss, settings["tolerance"])
+        )
 
 
 def _joined(net: Network, att: Attributes | None, method: str) -> tuple[Any, Labels]:
@@ -67,7 +71,13 @@ def _joined(net: Network, att: Attributes | None, method: str) -> tuple[Any, Lab
 
 
 def _estimate(
-    build: _Build, views: Any, labels: Labels, init: Fit | None, key: Any, progress: Any, **given: Any
+    build: _Build,
+    views: Any,
+    labels: Labels,
+    init: Fit | None,
+    key: Any,
+    progress: Any,
+    **given: Any,
 ) -> Fit:
     dim = check_dim(build.dim, views[0].n_nodes)
     init = _checked_init(init, views, labels, dim)
@@ -228,4 +238,6 @@ def one_step_update(
     given = {"weight": weight, "ridge": ridge, "standardize": standardize}
     settings = {name: number(value, name) for name, value in given.items()}
     size = None if step_size is None else number(step_size, "step_size")
-    return label(_one_step(prepare(views, False), init, settings, size, as_key(None)), views, labels)
+    return label(
+        _one_step(prepare(views, False), init, settings, size, as_key(None)), views, labels
+    )

@@ -120,7 +120,9 @@ def run(plan: Plan, arguments: Any, key: Any, progress: bool | None = None) -> F
 
         total = plan.max_steps * plan.starts if is_sampled(arguments) else None
         delay = 0 if progress else 3
-        with tqdm(total=total, unit="step", delay=delay, disable=progress is False, leave=False) as bar:
+        with tqdm(
+            total=total, unit="step", delay=delay, disable=progress is False, leave=False
+        ) as bar:
             fit = solve_in_stages(plan, arguments, key, bar.update)
     return dataclasses.replace(fit, sampled=is_sampled(arguments))
 

@@ -63,7 +63,9 @@ def _fit_jointly(
     n_nodes, prepared = views[0].n_nodes, prepare(views, sampled)
     dim = check_dim(dim, n_nodes)
     if starts is None:
-        starts = default_starts(n_nodes) if init is None and networks and not is_sampled(prepared) else 1
+        starts = (
+            default_starts(n_nodes) if init is None and networks and not is_sampled(prepared) else 1
+        )
     if max_steps is None:
         max_steps = Stochastic.default_steps(prepared) if is_sampled(prepared) else 2000
     priors = Priors(
@@ -72,7 +74,12 @@ def _fit_jointly(
         number(position_variance, "position_variance", positive=True),
     )
     build = _Build(method, dim, check_count(max_steps, "max_steps"))
-    arguments = (prepared, check_init(init, views, labels, dim), priors, number(tolerance, "tolerance"))
+    arguments = (
+        prepared,
+        check_init(init, views, labels, dim),
+        priors,
+        number(tolerance, "tolerance"),
+    )
     plan = Plan(build, max_steps, check_count(starts, "starts"))
     return label(run(plan, arguments, key, progress), views, labels)
 
@@ -185,7 +192,11 @@ def merge_posteriors(*posteriors: Gaussians, prior_variance: Array | float = 1.0
     given = [Gaussians(*(jnp.asarray(part, float) for part in each)) for each in posteriors]
     shape = given[0].means.shape if given else ()
     for means, covariances in given or [(jnp.zeros(()),) * 2]:  # type: ignore[list-item]
-        if not shape or means.shape != shape or covariances.shape not in (shape[-1:] * 2, (*shape, shape[-1])):
+        if (
+            not shape
+            or means.shape != shape
+            or covariances.shape not in (shape[-1:] * 2, (*shape, shape[-1]))
+        ):
             raise ValueError(
                 "Give each posterior as its own argument, as means (n, d) and covariances (d, d) "
                 f"or (n, d, d) for the same nodes, not {means.shape} and {covariances.shape}."

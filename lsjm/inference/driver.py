@@ -129,7 +129,11 @@ def solve_in_stages(plan: Plan, arguments: Any, key: Array, notify: Callable[[in
 
     def advance(loop: Loop, slack: float) -> Loop:
         steps, stride = int(loop.steps), 1
-        while steps < plan.max_steps and not float(loop.report.slack) <= slack and np.isfinite(loop.report.loss):
+        while (
+            steps < plan.max_steps
+            and not float(loop.report.slack) <= slack
+            and np.isfinite(loop.report.loss)
+        ):
             began = time.perf_counter()
             loop = _jitted_advance(solver, loop, min(steps + stride, plan.max_steps), slack)
             notify(int(loop.steps) - steps)

@@ -57,12 +57,16 @@ class FactorAnalysis:
     def expect(self, model: Model) -> tuple[Gaussians, Array]:
         """Each node's posterior, and the negative marginal log-likelihood."""
         (columns, noise), block = model, self.block
-        gram = unpack(observed_sums(self.block.cells, of_columns=pack_outer(columns) / noise[:, None])[0])
+        gram = unpack(
+            observed_sums(self.block.cells, of_columns=pack_outer(columns) / noise[:, None])[0]
+        )
         products = multiply(block.cells, of_columns=columns / noise[:, None])[0]
         pulls = products[:, :-1] - gram[:, :-1, -1]
         covariances, log_determinants = invert(gram[:, :-1, :-1] + jnp.eye(self.dim))
         means = apply(covariances, pulls)
-        squares = multiply(map_values(block.cells, jnp.square), of_columns=1 / noise[:, None])[0][:, 0]
+        squares = multiply(map_values(block.cells, jnp.square), of_columns=1 / noise[:, None])[0][
+            :, 0
+        ]
         misfit = squares - 2 * products[:, -1] + gram[:, -1, -1] - jnp.sum(means * pulls, 1)
         constant = jnp.sum(block.count * jnp.log(2 * jnp.pi * noise * self.units["scale"] ** 2))
         return Gaussians(means, covariances), (jnp.sum(misfit + log_determinants) + constant) / 2
@@ -70,8 +74,12 @@ class FactorAnalysis:
     def maximize(self, posterior: Gaussians) -> Model:
         means, covariances = posterior
         design, (first, second) = beside(means, 1.0), jnp.triu_indices(self.dim + 1)
-        moments = pack_outer(design) + jnp.pad(covariances, ((0, 0), (0, 1), (0, 1)))[:, first, second]
-        gram = unpack(observed_sums(self.block.cells, of_rows=moments)[1]) + 1e-6 * jnp.eye(self.dim + 1)
+        moments = (
+            pack_outer(design) + jnp.pad(covariances, ((0, 0), (0, 1), (0, 1)))[:, first, second]
+        )
+        gram = unpack(observed_sums(self.block.cells, of_rows=moments)[1]) + 1e-6 * jnp.eye(
+            self.dim + 1
+        )
         products = multiply(self.block.cells, of_rows=design)[1]
         columns = apply(invert(gram)[0], products)
         residuals = self.block.statistics[:, 0] - jnp.sum(columns * products, 1)
@@ -93,12 +101,16 @@ class FactorAnalysis:
         updated = self.maximize(posterior)
         momentum = state.run / (state.run + 3)
         ahead = jax.tree.map(lambda new, old: new + momentum * (new - old), updated, state.updated)
-        ahead = ahead._replace(noise=jnp.maximum(ahead.noise, jnp.maximum(updated.noise / 2, LEAST_NOISE)))
+        ahead = ahead._replace(
+            noise=jnp.maximum(ahead.noise, jnp.maximum(updated.noise / 2, LEAST_NOISE))
+        )
         # The loss stops resolving gains long before the parameters settle, so they are watched.
         moved = jnp.abs(beside(*updated) - beside(*state.trial)).max()
         forward = State(state.trial, jnp.minimum(loss, state.loss), updated, ahead, state.run + 1)
         back = state._replace(trial=state.updated, run=jnp.zeros(()))
-        accepted = (loss <= state.loss + 30 * jnp.finfo(loss.dtype).eps * jnp.abs(loss)) | (state.run == 0)
+        accepted = (loss <= state.loss + 30 * jnp.finfo(loss.dtype).eps * jnp.abs(loss)) | (
+            state.run == 0
+        )
         state = jax.tree.map(partial(jnp.where, accepted), forward, back)
         return state, Report(state.loss, jnp.where(accepted, moved / self.tolerance, jnp.inf))
 
@@ -108,7 +120,9 @@ class FactorAnalysis:
         axes = jnp.linalg.eigh(matmul(loadings.T, loadings / noise[:, None]))[1][:, ::-1]
         posterior = self.expect(state.model)[0]
         axes *= axis_signs(matmul(posterior.means, axes))
-        posterior = Gaussians(matmul(posterior.means, axes), matmul(axes.T, matmul(posterior.covariances, axes)))
+        posterior = Gaussians(
+            matmul(posterior.means, axes), matmul(axes.T, matmul(posterior.covariances, axes))
+        )
         table = AttributeParameters(
             columns[:, -1],
             matmul(loadings, axes).T,
@@ -117,4 +131,10 @@ class FactorAnalysis:
             posterior=posterior,
             **self.units,
         )
-        return Fit(posterior.means, (table,), posterior.covariances, info.negated(), method="fit_factor_analysis")
+        return Fit(
+            posterior.means,
+            (table,),
+            posterior.covariances,
+            info.negated(),
+            method="fit_factor_analysis",
+        )

@@ -13,7 +13,13 @@ from lsjm.inference.result import Fit, Info
 from lsjm.inference.spectral import spectral_start
 from lsjm.model.blocks import Block, attribute_blocks, join_responses, network_block
 from lsjm.model.linalg import beside, matmul, pack_outer
-from lsjm.model.parameters import AttributeParameters, Factors, NetworkParameters, Uncertainty, product
+from lsjm.model.parameters import (
+    AttributeParameters,
+    Factors,
+    NetworkParameters,
+    Uncertainty,
+    product,
+)
 from lsjm.model.pytree import pytree, static
 from lsjm.model.views import Attributes, Network
 
@@ -99,12 +105,16 @@ class InnerProductLoss(Objective):
         network, *table = self.init.views
         nodes = beside(self.init.positions, network.sender_effects)  # type: ignore[union-attr, arg-type]
         known = [beside(t.loadings.T, t.intercepts) for t in table]  # type: ignore[union-attr]
-        return Point(nodes, tuple(b.pick(*known) if known else self.null_columns(b) for b in self.tables))
+        return Point(
+            nodes, tuple(b.pick(*known) if known else self.null_columns(b) for b in self.tables)
+        )
 
     def regress(self, point: Point) -> Point:
         """Refit each attribute's coefficients to the positions."""
         columns = (
-            regress(block, point.design, shape, start, self.null_columns(block), self.column_precision)
+            regress(
+                block, point.design, shape, start, self.null_columns(block), self.column_precision
+            )
             for block, shape, start in zip(self.tables, self.shapes, point.columns)
         )
         return point._replace(columns=tuple(columns))
@@ -179,7 +189,9 @@ class InnerProductLoss(Objective):
             loadings = matmul(columns[:, :-1], axes).T
             shape = join_responses(self.tables, self.shapes)
             views.append(
-                AttributeParameters(columns[:, -1], loadings, self.kinds, shape=shape, **self.units[1])
+                AttributeParameters(
+                    columns[:, -1], loadings, self.kinds, shape=shape, **self.units[1]
+                )
             )
         return Fit(
             matmul(point.positions, axes),

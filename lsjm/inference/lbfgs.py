@@ -75,7 +75,9 @@ class Lbfgs:
         ring, small = jnp.zeros((MEMORY, zeros.size)), jnp.zeros((MEMORY, MEMORY))
         history = History(ring, ring, small[0], small, jnp.zeros((), int))
         metric = self.objective.blank_metric(parameters)
-        return State(parameters, jnp.full((), jnp.inf, float), zeros, zeros, metric, history, jnp.zeros(()))
+        return State(
+            parameters, jnp.full((), jnp.inf, float), zeros, zeros, metric, history, jnp.zeros(())
+        )
 
     def step(self, state: State, index: Array) -> tuple[State, Report]:
         point, unravel = ravel_pytree(state.parameters)

@@ -29,4 +29,6 @@ def source_posterior(
     n_nodes, dim = merged.means.shape
     information = -(slope.covariances + slope.covariances.T) / n_nodes
     covariance = invert(jnp.eye(dim) / prior_variance + information)[0]
-    return Gaussians(matmul(matmul(merged.means, information) + slope.means, covariance), covariance)
+    return Gaussians(
+        matmul(matmul(merged.means, information) + slope.means, covariance), covariance
+    )

@@ -64,7 +64,9 @@ class ProjectedGradient:
         change = jnp.where(accepted, state.change + rise, state.change)
         moved = self.objective.regress(point._replace(nodes=point.nodes - rates * gradient))
         slack = jnp.sum(rates * gradient**2) / (self.tolerance * self.objective.n_nodes)
-        return State(moved, rates, point, gradient, change), Report(change + 0 * gradient.sum(), slack)
+        return State(moved, rates, point, gradient, change), Report(
+            change + 0 * gradient.sum(), slack
+        )
 
     def finish(self, state: State, info: Info) -> Fit:
         loss = self.objective.loss(state.point)
@@ -87,7 +89,9 @@ def one_step(loss: InnerProductLoss, step_size: Array | None, key: Array) -> Fit
         curvature = jnp.linalg.eigvalsh(blocks.mean(0))[-1]
         steepest = jnp.sqrt(jnp.sum(blocks**2, (1, 2))).max()
         # A Newton step for the typical node, unless that would overshoot for the stiffest.
-        step_size = (loss.weight + 2) / (jnp.maximum(curvature, steepest / 2) + 2 * loss.ridge + 1e-6)
+        step_size = (loss.weight + 2) / (
+            jnp.maximum(curvature, steepest / 2) + 2 * loss.ridge + 1e-6
+        )
     point = point._replace(nodes=beside(point.positions - step_size * gradient, point.nodes[:, -1]))
     point = loss.regress(point)
     value = loss.loss(point)

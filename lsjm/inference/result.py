@@ -12,7 +12,6 @@ from lsjm.model.parameters import Parameters
 from lsjm.model.pytree import pytree, static
 from lsjm.model.views import Labels, spell_out
 
-
 IN_USE = 0.01
 """A dimension is in use if it adds this much variance to some view's predictor."""
 
@@ -137,7 +136,9 @@ class Fit:
             return None if array is None else jnp.take(array, jnp.asarray(rows), axis)
 
         def cut_fields(holder: Any, keep: tuple[str, ...]) -> dict[str, Any]:
-            return {n: cut(getattr(holder, n)) for n in BY_NODE if hasattr(holder, n) and n not in keep}
+            return {
+                n: cut(getattr(holder, n)) for n in BY_NODE if hasattr(holder, n) and n not in keep
+            }
 
         def cut_view(view: Any) -> Any:
             two_mode = getattr(view, "column_positions", None) is not None
@@ -152,7 +153,9 @@ class Fit:
         def cut_pairs(view: Any, pairs: Any) -> Any:
             if pairs is None:
                 return None
-            return pairs[:, rows] if view.column_positions is not None else pairs[:, rows][:, :, rows]
+            return (
+                pairs[:, rows] if view.column_positions is not None else pairs[:, rows][:, :, rows]
+            )
 
         return dataclasses.replace(
             self,

@@ -64,10 +64,14 @@ def expected_link_terms(
 
     def term(tile: Tile, rows: Any, columns: Any, coefficients: Any) -> tuple[Array, Array]:
         extra = covariate_term(tile, coefficients)
-        return tile.dot(rows[0], columns[0]) + extra, softplus(tile.dot(rows[1], columns[1]) + extra)
+        return tile.dot(rows[0], columns[0]) + extra, softplus(
+            tile.dot(rows[1], columns[1]) + extra
+        )
 
     linear = sides(means, intercept.means - 2 * jnp.trace(covariance))
-    blurred = sides(matmul(means, inverse), intercept.means + (intercept.covariances - log_determinant) / 2)
+    blurred = sides(
+        matmul(means, inverse), intercept.means + (intercept.covariances - log_determinant) / 2
+    )
     inputs = Sums(*zip(linear, blurred), coefficients)  # type: ignore[call-arg]
     return pair_sum(term, block.symmetric, block.cells, inputs, block.covariates)
 
@@ -79,7 +83,9 @@ def expected_attribute_terms(
     loadings = columns[:, :-1]
     variances = jnp.sum(matmul(loadings, posterior.covariances) * loadings, 1)
     spread = Factors(lambda tile, rows, columns, shared: columns, None, variances)
-    return block.log_likelihood(Factors(product, beside(posterior.means, 1.0), columns), shape, spread)
+    return block.log_likelihood(
+        Factors(product, beside(posterior.means, 1.0), columns), shape, spread
+    )
 
 
 @pytree
@@ -106,11 +112,15 @@ class NetworkSource:
 
     def expected(self, posterior: Gaussians, own: Array) -> Array:
         intercept = Gaussians(own[0], jnp.exp(own[1]))
-        return expected_link_terms(self.block, posterior, intercept, None if self.units is None else own[2:])
+        return expected_link_terms(
+            self.block, posterior, intercept, None if self.units is None else own[2:]
+        )
 
     def penalty(self, own: Array) -> Array:
         mean, variance, _ = self.priors
-        divergence = (jnp.exp(own[1]) + (own[0] - mean) ** 2) / variance - 1 - own[1] + jnp.log(variance)
+        divergence = (
+            (jnp.exp(own[1]) + (own[0] - mean) ** 2) / variance - 1 - own[1] + jnp.log(variance)
+        )
         return (divergence + jnp.sum(own[2:] ** 2) / COEFFICIENT_VARIANCE) / 2
 
     def metric(self, posterior: Gaussians, own: Array) -> Array:
@@ -147,7 +157,9 @@ class TableSource:
         ]
 
     def expected(self, posterior: Gaussians, own: Any) -> Any:
-        return sum(expected_attribute_terms(b, posterior, *part) for b, part in zip(self.blocks, own))
+        return sum(
+            expected_attribute_terms(b, posterior, *part) for b, part in zip(self.blocks, own)
+        )
 
     def _precision(self, block: Block, dim: int) -> Array:
         """Separable binary and count columns need a prior on their loadings, and real ones do not."""
@@ -165,9 +177,13 @@ class TableSource:
         metrics = []
         for block, (columns, shape) in zip(self.blocks, own):
             weight = block.count * block.family.curvature(block.null_predictor, shape)
-            squares = jnp.append(jnp.mean(posterior.means**2, 0) + jnp.diagonal(posterior.covariances), 1)
+            squares = jnp.append(
+                jnp.mean(posterior.means**2, 0) + jnp.diagonal(posterior.covariances), 1
+            )
             information = weight[:, None] * squares + 1
-            metrics.append((1 / information, 1 / block.family.shape_information(block.statistics, block.count)))
+            metrics.append(
+                (1 / information, 1 / block.family.shape_information(block.statistics, block.count))
+            )
         return metrics
 
     def result(self, posterior: Gaussians, own: Any, axes: Array) -> AttributeParameters:
@@ -184,7 +200,9 @@ class Point(NamedTuple):
 
     @property
     def posterior(self) -> Gaussians:
-        factor = (jnp.eye(len(self.root)) + jnp.tril(self.root, -1)) * jnp.exp(jnp.diagonal(self.root))
+        factor = (jnp.eye(len(self.root)) + jnp.tril(self.root, -1)) * jnp.exp(
+            jnp.diagonal(self.root)
+        )
         return Gaussians(self.means, jnp.sum(factor[:, None] * factor, -1))
 
 
@@ -205,11 +223,15 @@ class JointBound(Objective):
     method: str = static()
 
     @classmethod
-    def of(cls, views: Any, init: Fit | None, priors: Priors, dim: int, method: str) -> "JointBound":
+    def of(
+        cls, views: Any, init: Fit | None, priors: Priors, dim: int, method: str
+    ) -> "JointBound":
         sources = tuple(
             NetworkSource(*standardize_covariates(network_block(view)), priors, view.directed)
             if isinstance(view, Network)
-            else TableSource(attribute_blocks(view), {"center": view.center, "scale": view.scale}, view.kinds)
+            else TableSource(
+                attribute_blocks(view), {"center": view.center, "scale": view.scale}, view.kinds
+            )
             for view in views
         )
         networks = tuple(source.block for source in sources if isinstance(source, NetworkSource))
@@ -222,7 +244,9 @@ class JointBound(Objective):
     def initial(self, key: Array, attempt: Array) -> Point:
         networks = tuple(s.block for s in self.sources if isinstance(s, NetworkSource))
         scale = jnp.sqrt(jnp.minimum(self.priors.position_variance, 1))
-        variances = jnp.full(self.dim, 1 / (2 * self.degrees.mean() + 2 / self.priors.position_variance))
+        variances = jnp.full(
+            self.dim, 1 / (2 * self.degrees.mean() + 2 / self.priors.position_variance)
+        )
         if self.init is not None:
             means = self.init.positions
             if self.init.covariances is not None:
@@ -248,7 +272,9 @@ class JointBound(Objective):
     def metric(self, point: Point) -> Point:
         posterior = point.posterior
         precision = 1 / jnp.diagonal(posterior.covariances)
-        from_links = jnp.minimum(2 * self.degrees.mean(), precision - 1 / self.priors.position_variance)
+        from_links = jnp.minimum(
+            2 * self.degrees.mean(), precision - 1 / self.priors.position_variance
+        )
         load = (self.degrees + 1) / (self.degrees.mean() + 1)
         means = 1 / (precision + jnp.maximum(from_links, 0) * (load[:, None] - 1))
         root = (1 - jnp.eye(self.dim) / 2) / self.n_nodes
@@ -259,14 +285,20 @@ class JointBound(Objective):
         variance, merged = self.priors.position_variance, point.posterior
         own = [merged]
         if len(self.sources) > 1:
-            slopes = [jax.grad(s.expected)(merged, part) for s, part in zip(self.sources, point.sources)]
+            slopes = [
+                jax.grad(s.expected)(merged, part) for s, part in zip(self.sources, point.sources)
+            ]
             own = [source_posterior(merged, slope, variance) for slope in slopes]
             # At the optimum the merge gives the same posterior back. This removes what is left.
             remerged = merge(own, variance)
             valid = jnp.isfinite(remerged.covariances).all()
             if not is_sampled(self):
-                merged = jax.tree.map(lambda a, b: jnp.where(valid & info.converged, a, b), remerged, merged)
-            info = info._replace(status=jnp.where(valid, info.status, int(Status.NOT_POSITIVE_DEFINITE)))
+                merged = jax.tree.map(
+                    lambda a, b: jnp.where(valid & info.converged, a, b), remerged, merged
+                )
+            info = info._replace(
+                status=jnp.where(valid, info.status, int(Status.NOT_POSITIVE_DEFINITE))
+            )
         axes = principal_axes(merged.means)
 
         def rotate(posterior: Gaussians) -> Gaussians:

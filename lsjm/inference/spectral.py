@@ -125,5 +125,3 @@ def spectral_start(
     # A dimension that starts at exactly zero would stay there.
     positions += 1e-2 * probe[:, :dim]
     return positions - positions.mean(0), effects
-
-

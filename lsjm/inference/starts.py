@@ -44,10 +44,15 @@ def centred_products(block: Block) -> tuple[Operator, Operator]:
 
     def forward(vectors: Array) -> Array:
         vectors = vectors / spread[:, None]
-        return multiply(block.cells, of_columns=vectors)[0] - observed(of_columns=vectors * mean[:, None])[0]
+        return (
+            multiply(block.cells, of_columns=vectors)[0]
+            - observed(of_columns=vectors * mean[:, None])[0]
+        )
 
     def backward(vectors: Array) -> Array:
-        sums = multiply(block.cells, of_rows=vectors)[1] - observed(of_rows=vectors)[1] * mean[:, None]
+        sums = (
+            multiply(block.cells, of_rows=vectors)[1] - observed(of_rows=vectors)[1] * mean[:, None]
+        )
         return sums / spread[:, None]
 
     return forward, backward
@@ -65,7 +70,9 @@ def principal_components(
         return sum(forward(backward(vectors)) for forward, backward in products)  # type: ignore[return-value]
 
     probe = structural_noise(key, attempt, busy, lambda x: 0 * x, min(dim + 4, n_nodes))  # type: ignore[arg-type]
-    return leading_eigenpairs(covariance, probe, 8)[1][:, :dim] * n_nodes**0.5 + 0.01 * probe[:, :dim]
+    return (
+        leading_eigenpairs(covariance, probe, 8)[1][:, :dim] * n_nodes**0.5 + 0.01 * probe[:, :dim]
+    )
 
 
 def path_embedding(

@@ -2,13 +2,9 @@
 
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from lsjm.inference.driver import Report
-from lsjm.inference.objective import Objective, precondition, resample
-from lsjm.inference.result import Fit, Info
+from lsjm.inference.objective import Objective
 from lsjm.model.pytree import pytree, static
 
 

@@ -11,7 +11,9 @@ from lsjm.model.cells import Dense
 from lsjm.model.parameters import NetworkParameters, link_factors
 
 
-def median_link_probability(block: Block, positions: Array, network: NetworkParameters) -> Float[Array, ""]:
+def median_link_probability(
+    block: Block, positions: Array, network: NetworkParameters
+) -> Float[Array, ""]:
     """One half if there are no links. Found by bisection, as XLA's sort is slow on a CPU."""
     factors, cells = link_factors(positions, network), block.cells
     if isinstance(cells, Dense):
@@ -26,5 +28,7 @@ def median_link_probability(block: Block, positions: Array, network: NetworkPara
         return jnp.where(enough, ends[0], middle), jnp.where(enough, middle, ends[1])
 
     _, lower = jax.lax.fori_loop(0, jnp.finfo(values.dtype).nmant + 5, halve, (1e-15, 1.0))
-    upper = jnp.where(2 * jnp.sum(values <= lower) > count, lower, jnp.min(jnp.where(values > lower, values, 1)))
+    upper = jnp.where(
+        2 * jnp.sum(values <= lower) > count, lower, jnp.min(jnp.where(values > lower, values, 1))
+    )
     return jnp.where(count > 0, (lower + upper) / 2, 0.5)

@@ -9,11 +9,25 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from lsjm.model.cells import Cells, Dense, Entries, observed_counts, to_dense, value_sums, with_sampler
+from lsjm.model.cells import (
+    Cells,
+    Dense,
+    Entries,
+    observed_counts,
+    to_dense,
+    value_sums,
+    with_sampler,
+)
 from lsjm.model.families import CATEGORICAL, Family, Kind
 from lsjm.model.kernel import Sums, Tile, pair_sum, weighted_sums
-from lsjm.model.parameters import Factors, NetworkParameters, Uncertainty, link_factors, response_columns
 from lsjm.model.linalg import einsum, invert
+from lsjm.model.parameters import (
+    Factors,
+    NetworkParameters,
+    Uncertainty,
+    link_factors,
+    response_columns,
+)
 from lsjm.model.pytree import pytree, static
 from lsjm.model.views import Attributes, Network
 
@@ -159,7 +173,9 @@ def standardize_covariates(block: Block) -> tuple[Block, Any]:
     return dataclasses.replace(block, covariates=covariates), (center.ravel(), scale.ravel())
 
 
-def in_own_units(block: Block, units: Any, positions: Array, network: NetworkParameters) -> NetworkParameters:
+def in_own_units(
+    block: Block, units: Any, positions: Array, network: NetworkParameters
+) -> NetworkParameters:
     """Undo `standardize_covariates` in fitted parameters, and add the coefficients' variances.
 
     The variances are from the Fisher information, with the sender and receiver effects, or else

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from lsjm.model.geometries import GEOMETRIES
 from lsjm.model.linalg import apply, beside, matmul
-from lsjm.model.parameters import Factors, NetworkParameters, Uncertainty, product
+from lsjm.model.parameters import Factors, NetworkParameters, Uncertainty
 
 
 def link_variances(
@@ -34,7 +34,9 @@ def link_variances(
 
     def term(both: Array) -> Array:
         left, right = geometry.factors(both[None, :dim], both[None, dim:], network)
-        value = jnp.sum(left.coordinates * right.coordinates) + jnp.sum(left.offsets + right.offsets)
+        value = jnp.sum(left.coordinates * right.coordinates) + jnp.sum(
+            left.offsets + right.offsets
+        )
         return value if geometry.transform is None else geometry.transform(value)
 
     slopes = jax.vmap(jax.grad(term))(beside(positions[rows], others[columns]))

@@ -26,7 +26,9 @@ def response_names(table: AttributeParameters) -> list[Any]:
     for number, name in enumerate(spell_out(table.column_labels, len(table.kinds))):
         kind = table.kinds[number]
         levels = [*((table.levels and table.levels[number]) or ()), *range(kind.levels)]
-        names += [f"{name}={x}" for x in levels[: kind.levels]] if kind.name == CATEGORICAL else [name]
+        names += (
+            [f"{name}={x}" for x in levels[: kind.levels]] if kind.name == CATEGORICAL else [name]
+        )
     return names
 
 
@@ -52,10 +54,15 @@ def to_frame(fit: Fit, view: int | None) -> pd.DataFrame:
         variances = getattr(parameters.variances, field, None)
         if fit.has_draws:
             variances = np.var(np.asarray(getattr(fit.views[view], field)), (0, 1))
-        names = ["intercept"] if field == "intercept" else spell_out(parameters.covariate_names, len(estimates))
+        names = (
+            ["intercept"]
+            if field == "intercept"
+            else spell_out(parameters.covariate_names, len(estimates))
+        )
         errors = np.sqrt(np.broadcast_to(np.nan if variances is None else variances, len(names)))
         parts[field] = pd.DataFrame(
-            {"estimate": np.reshape(estimates, -1), "standard_error": errors}, node_index(names, "term")
+            {"estimate": np.reshape(estimates, -1), "standard_error": errors},
+            node_index(names, "term"),
         )
     return pd.concat(parts.values())
 

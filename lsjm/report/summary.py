@@ -66,7 +66,9 @@ def _summary(fit: Fit) -> tuple[str, list[tuple[str, str]], list[list[str]]]:
     if fit.memberships is not None:
         likeliest = np.asarray(fit.memberships).argmax(1)
         sizes = np.bincount(likeliest, minlength=fit.memberships.shape[1])
-        rows.append(("clusters", f"{len(sizes)}, of " + ", ".join(f"{x:,}" for x in sizes) + " nodes"))
+        rows.append(
+            ("clusters", f"{len(sizes)}, of " + ", ".join(f"{x:,}" for x in sizes) + " nodes")
+        )
     if fit.views[0].relevance is None:
         return title, rows, []
     used = int(fit.dims_in_use)
