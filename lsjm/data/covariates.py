@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lsjm.data.labels import find, locate, show
-from lsjm.data.layout import check_dense_size, namespace
-from lsjm.data.sources import Reading, is_frame, read_edge_table
+from lsjm.data.labels import counted, find, locate, show
+from lsjm.data.layout import Coordinates, check_dense_size, namespace
+from lsjm.data.sources import Reading, is_frame, load
 from lsjm.data.ties import Ties
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Labels, spell_out
@@ -24,12 +24,12 @@ def read_covariates(covariates: Any, ties: Ties) -> tuple[Any, Labels]:
     if isinstance(covariates, list | tuple) and all(isinstance(x, str) for x in covariates):
         if ties.extra is None:
             raise ValueError("Covariates can be named only as columns of an edge list.")
-        return _from_rows(ties.extra, covariates, ties)
+        return _from_rows(ties.extra, list(covariates), ties)
     if isinstance(covariates, str | os.PathLike) or is_frame(covariates):
-        table = read_edge_table(covariates, Reading(two_mode=ties.two_mode))
-        if table is not None:
-            return _from_rows(table, list(table.others), ties)
-        covariates = {"covariate": covariates}
+        table = load(covariates, Reading(family="gaussian", two_mode=ties.two_mode))
+        if hasattr(table, "sources"):
+            return _from_rows(table, _without_the_ties(table, ties), ties)
+        covariates = {"covariate": table}
     names = None
     if isinstance(covariates, Mapping):
         names, layers = tuple(covariates), [_matrix(x, ties) for x in covariates.values()]
@@ -49,6 +49,10 @@ def _ends(ties: Ties) -> tuple[Any, Any]:
 
 
 def _matrix(values: Any, ties: Ties) -> Any:
+    if isinstance(values, str | os.PathLike):
+        values = load(values, Reading(family="gaussian", two_mode=ties.two_mode))
+        if hasattr(values, "sources"):
+            raise ValueError("Pass a table with a row for each pair as covariates= itself.")
     if hasattr(values, "iloc"):
         rows, columns = _ends(ties)
         values = values.iloc[locate(rows, values.index), locate(columns, values.columns)]
@@ -62,13 +66,40 @@ def _matrix(values: Any, ties: Ties) -> Any:
     return values
 
 
+def _without_the_ties(table: Any, ties: Ties) -> list[Any]:
+    """The table's columns, less any that repeats the ties and so would explain them perfectly."""
+    matrix = ties.cells
+    if is_traced(matrix):
+        return list(table.others)
+    if isinstance(matrix, Coordinates):
+        matrix = np.zeros(ties.shape)
+        matrix[ties.cells.rows, ties.cells.columns] = ties.cells.values
+    rows, columns = map(find, (table.sources, table.targets), _ends(ties))
+    inside = (rows >= 0) & (columns >= 0) & ((rows != columns) | ties.two_mode)
+    # An undirected edge may be listed in one order here, and in the other or both there.
+    matrices = [matrix] if ties.two_mode else [matrix, np.where(matrix == 0, matrix.T, matrix)]
+    tied = [each[rows[inside], columns[inside]] for each in matrices]
+
+    def repeats(values: np.ndarray, given: np.ndarray) -> bool:
+        known = ~np.isnan(values + given)
+        values, given = values[known], given[known]
+        same = np.allclose(values, given) if values.all() else ((values != 0) == (given != 0)).all()
+        return bool(values.any() and same)
+
+    copies = [c for c in table.others if any(repeats(t, table.numbers(c)[inside]) for t in tied)]
+    if copies:
+        ties.notes.append(f"left {show(copies)} out of the covariates: it repeats the ties")
+    return [name for name in table.others if name not in copies]
+
+
 def _from_rows(table: Any, names: list[Any], ties: Ties) -> tuple[np.ndarray, Labels]:
     rows, columns = map(find, (table.sources, table.targets), _ends(ties))
     inside = (rows >= 0) & (columns >= 0)
     if not names or not inside.any():
         raise ValueError("The covariate table needs rows for the network's pairs, with values.")
     if not inside.all():
-        ties.notes.append(f"ignored covariates of {(~inside).sum():,} pairs outside the network")
+        outside = counted((~inside).sum(), "pair")
+        ties.notes.append(f"ignored covariates of {outside} of other nodes (nodes= adds them)")
     values = np.full((len(names), *ties.shape), np.nan)
     for layer, name in zip(values, names):
         given = table.numbers(name)[inside]

@@ -75,15 +75,16 @@ class EdgeTable:
         if clean(names).isna().any():
             row = int(np.argmax(clean(names).isna())) + 1
             raise ValueError(f"Edge {row} has no layer. Fill in column {column!r}.")
-        nodes = self._number(self.two_mode or bool(reading.two_mode))[2:]
+        rows, columns, *nodes = self._number(self.two_mode or bool(reading.two_mode))
+        sources, targets = (np.fromiter(n, object)[end] for n, end in zip(nodes, (rows, columns)))
         codes, layers = pd.factorize(names)
         return {
             name: dataclasses.replace(
                 self,
-                sources=self.sources[codes == code],
-                targets=self.targets[codes == code],
+                sources=sources[codes == code],
+                targets=targets[codes == code],
                 others=self.others[codes == code].drop(columns=column),
-                nodes=nodes,
+                nodes=(nodes[0], nodes[1]),
             )
             for code, name in enumerate(as_labels(exact_labels(layers)))
         }
@@ -104,6 +105,10 @@ class EdgeTable:
         notes = list(self.notes)
         if weight is not None and reading.weight is None:
             notes.append(f"took the values from column {weight!r}")
+        if self.from_text and labels and isinstance(labels[0], str):
+            twins = pd.Index(labels)[pd.Index(labels).str.casefold().duplicated(keep=False)]
+            if len(twins):
+                notes.append(f"kept apart labels that differ only in letter case: {show(twins)}")
         if self.unused:
             notes.append(f"ignored columns {show(self.unused)} (weight= names one with values)")
         return Ties(
@@ -207,7 +212,7 @@ def _factorize(ends: tuple[Any, ...], from_text: bool) -> tuple[list[np.ndarray]
         row = int(np.argmax(codes < 0)) % len(ends[0]) + 1
         raise ValueError(
             f"Edge {row} lacks one of its two ends. Complete or remove it; isolated nodes go in "
-            "nodes=. If a node is called NA, pass the file's path in place of a frame."
+            "nodes=." + ("" if from_text else " If a node is called NA, pass the file's path.")
         )
     labels = pd.Index(labels, tupleize_cols=False)
     if labels.inferred_type in ("integer", "string", "floating"):
@@ -229,7 +234,9 @@ def from_frame(frame: Any, reading: Reading) -> Any:
     frame = to_pandas(frame)
     as_labels(frame.columns, what="column")
     ends: Any = named_ends(frame.columns)
-    if reading.source is not None or reading.target is not None:
+    if (reading.source is None) != (reading.target is None):
+        raise ValueError("Pass both source= and target=, or neither.")
+    if reading.source is not None:
         ends = [find_column(frame, getattr(reading, end), end) for end in ("source", "target")]
     if ends is None and (matrix := _as_labelled_matrix(frame, reading)) is not None:
         return matrix
@@ -241,21 +248,39 @@ def from_frame(frame: Any, reading: Reading) -> Any:
     notes: tuple[str, ...] = ()
     if ends is None:
         ends = frame.columns[:2]
-        first, second = (frame[end] for end in ends)
-        if frame.shape[1] > 4 and first.is_unique and len(frame) > 2:
-            raise ValueError(
-                "This looks like a matrix, but its row and column names differ: "
-                f"{show(first)} against {show(frame.columns[1:])}. Pass two_mode=True if they are "
-                "two sets of nodes, or source= and target= if it is an edge list."
-            )
+        _refuse_matrix(frame)
         if frame.shape[1] > 2:
             notes = (f"took columns {show(ends)} as source and target",)
     first, second = (frame[end].to_numpy() for end in ends)
     return EdgeTable(first, second, frame.drop(columns=list(ends)), notes=notes)
 
 
+def unequal_names(rows: Any, columns: Any) -> ValueError:
+    rows, columns = pd.Index(rows), pd.Index(columns)
+    as_labels(rows, what="row")
+    only_rows, only_columns = rows[find(rows, columns) < 0], columns[find(columns, rows) < 0]
+    return ValueError(
+        f"This looks like a matrix, but its names differ: only rows have [{show(only_rows)}], and "
+        f"only columns have [{show(only_columns)}]. Make them agree, or pass two_mode=True if they "
+        "are two sets of nodes, or source= and target= if it is an edge list."
+    )
+
+
+def _refuse_matrix(frame: pd.DataFrame) -> None:
+    """A matrix whose names do not match must not pass for an edge list with many columns."""
+    if min(frame.shape) < 3:
+        return
+    if frame.shape[1] > 4 and frame.iloc[:, 0].is_unique:
+        raise unequal_names(frame.iloc[:, 0], frame.columns[1:])
+    binary = all(frame[end].isin((0, 1, "0", "1")).all() for end in frame.columns[:2])
+    if binary or frame.index.inferred_type == "string":
+        raise unequal_names(frame.index, frame.columns)
+
+
 def _as_labelled_matrix(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame | None:
     unindexed = isinstance(frame.index, pd.RangeIndex)
+    if unindexed and frame.shape == (2, 2):
+        return None
     labelled_in_first = frame.shape[1] == len(frame) + 1 or (
         reading.two_mode and frame.shape[1] > 3 and frame.dtypes.iloc[0].kind not in "biuf"
     )
@@ -269,7 +294,8 @@ def _as_labelled_matrix(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame |
     if (order >= 0).all():
         return frame.iloc[:, order]
     # Column names alone label both sides, unless the frame could be a very short edge list.
-    return frame.set_axis(frame.columns) if unindexed and len(frame) > 3 else None
+    is_matrix = len(frame) > 3 or (len(frame) == 3 and frame.isin((0, 1)).all(axis=None))
+    return frame.set_axis(frame.columns) if unindexed and is_matrix else None
 
 
 def from_graph(graph: Any, reading: Reading) -> EdgeTable:

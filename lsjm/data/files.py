@@ -2,6 +2,7 @@
 
 import bz2
 import collections
+import contextlib
 import csv
 import dataclasses
 import gzip
@@ -9,7 +10,10 @@ import io
 import lzma
 import os
 import re
-from collections.abc import Callable
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +21,12 @@ import pandas as pd
 from bs4.dammit import UnicodeDammit
 
 from lsjm.data.labels import show
+from lsjm.data.text import LABEL_NAMES, WEAK_LABEL_NAMES
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SEPARATORS = ("\t", ";", ",", "|", " ")
-_COMMENT = r"[ \t]*\"?(?:[#%]+(?:[ \t].*)?|%%.*)"
+_COMMENT = r"[ \t]*\"?(?:[#%]+(?:[ \t].*)?|%%.*|```\w*)"
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
@@ -30,8 +35,19 @@ def format_of(path: str | os.PathLike[str]) -> str:
     return next((ending for ending in reversed(endings) if ending not in OPENERS), "")
 
 
+@contextlib.contextmanager
+def naming(path: str | os.PathLike[str], *errors: type[Exception]) -> Iterator[None]:
+    """Say which file a parser's error is about."""
+    try:
+        yield
+    except errors as error:
+        raise ValueError(f"Could not read {path} as a {Path(path).suffix} file: {error}") from error
+
+
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
-    with OPENERS.get(Path(path).suffix.lower(), open)(Path(path).expanduser(), "rb") as file:
+    opener = OPENERS.get(Path(path).suffix.lower(), open)
+    damage = (OSError, EOFError, zlib.error, lzma.LZMAError)
+    with opener(Path(path).expanduser(), "rb") as file, naming(path, *damage):
         return file.read()
 
 
@@ -48,15 +64,10 @@ class Sheet:
     body: bytes
     separator: str
     comments: str
-    skipped: list[str]
-    """Titles above the table."""
+    notes: tuple[str, ...]
     path: str
     offset: int
     """The number of lines above the body."""
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return (f"skipped above the table: {show(self.skipped)}",) if self.skipped else ()
 
     def parse(self, **options: Any) -> pd.DataFrame:
         """The rows under the first, with columns numbered from 0."""
@@ -81,6 +92,8 @@ class Sheet:
         if not header:
             frame = pd.concat([pd.DataFrame([self.first], dtype=str), frame], ignore_index=True)
         frame = frame.apply(lambda column: column.str.strip())
+        if "\xa0".encode() in self.body:
+            frame = frame.replace("\xa0", " ", regex=True)
         filled = frame.ne("")
         keep = [bool(name and header) or used for name, used in zip(self.first, filled.any())]
         frame = frame.set_axis(self.first, axis=1) if header else frame
@@ -90,6 +103,11 @@ class Sheet:
 def read_sheet(path: str | os.PathLike[str], sheet: str | None) -> Sheet:
     workbook = format_of(path) in WORKBOOKS
     text = _workbook_text(path, sheet) if workbook else read_text(path)
+    if "\0" in text:
+        raise ValueError(
+            f"{path} is not plain text. Unpack it if it is an archive, or export the table as CSV."
+        )
+    text = unicodedata.normalize("NFC", text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     lines = text[:200_000].split("\n")
@@ -99,25 +117,35 @@ def read_sheet(path: str | os.PathLike[str], sheet: str | None) -> Sheet:
     used = [k for k in used if k not in comments and not re.fullmatch('"?sep=."?', lines[k])]
     if not used:
         raise ValueError(f"{path} holds no table.")
-    separator = "," if workbook else _find_separator([lines[k] for k in used])
+    one_column = lines[used[0]].strip().lower() in LABEL_NAMES + WEAK_LABEL_NAMES
+    separator = "," if workbook or one_column else _find_separator([lines[k] for k in used])
     rows = [_split(lines[k], separator) for k in used]
     width = _usual_width(rows)
     top = _first_table_row(rows, width)
-    first = [cell.strip() for cell in rows[top]]
-    if len(first) == width - 1 and any(row[-1] for row in rows[top + 1 :]):
-        first.insert(0, "")  # R's write.table gives the column of row names no header.
+    first, below = [cell.strip().replace("\xa0", " ") for cell in rows[top]], rows[top + 1 :]
+    titles = [" ".join(filter(None, row)) for row in rows[:top]]
+    notes: tuple[str, ...] = (f"skipped above the table: {show(titles)}",) if titles else ()
+    if len(first) == width - 1 and any(row[-1] for row in below):
+        # R's write.table gives the column of row names no heading.
+        if len({row[0] for row in below}) < len(below):
+            raise ValueError(
+                f"Line {used[top] + 1} of {path} has {width - 1} fields, and the lines below have "
+                f"{width}. Give every column a heading."
+            )
+        first.insert(0, "")
+        notes += ("took the first column, which has no heading, as row names",)
     first += [""] * (width - len(first))
-    if top + 1 < len(rows) and any(rows[top + 1][len(first) :]):
+    if below and any(below[0][len(first) :]):
         raise ValueError(f"Line {used[top + 1] + 1} of {path} has more fields than the one above.")
     body = text[sum(len(line) + 1 for line in lines[: used[top] + 1]) :]
-    if "#" in body or "%" in body:
+    if any(mark in body for mark in "#%`"):
         body = re.sub(f"(?m)^{_COMMENT}$", "", body)
     return Sheet(
         first,
         body.encode(),
         separator,
         "\n".join(lines[k] for k in comments if k < used[top]),
-        [" ".join(filter(None, row)) for row in rows[:top]],
+        notes,
         str(path),
         used[top] + 1,
     )
@@ -159,9 +187,9 @@ def _first_table_row(rows: list[list[str]], width: int) -> int:
 
 
 def _workbook_text(path: str | os.PathLike[str], sheet: str | None) -> str:
-    sheets = pd.read_excel(
-        io.BytesIO(read_bytes(path)), sheet_name=None, header=None, dtype=str, keep_default_na=False
-    )
+    file = io.BytesIO(read_bytes(path))
+    with naming(path, ValueError, zipfile.BadZipFile):
+        sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=str, keep_default_na=False)
     sheets = {name: table for name, table in sheets.items() if table.size}
     if sheet is None and len(sheets) == 1:
         sheet = next(iter(sheets))

@@ -1,6 +1,7 @@
 """Attribute frames: which column holds the labels, and how each of the others is coded."""
 
 import os
+import re
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -9,12 +10,21 @@ import pandas as pd
 
 from lsjm.data.files import read_sheet
 from lsjm.data.labels import as_labels, show
-from lsjm.data.text import clean, exact_labels, find_column, is_text, parse_numbers, simple_name
+from lsjm.data.text import (
+    LABEL_NAMES,
+    WEAK_LABEL_NAMES,
+    clean,
+    exact_labels,
+    find_column,
+    is_text,
+    parse_numbers,
+    simple_name,
+    to_pandas,
+)
 from lsjm.model.families import CATEGORICAL, MAX_LEVELS
 from lsjm.model.views import Labels
 
-LABEL_NAMES = ("node", "nodeid", "id", "vertex", "vertexnames")
-WEAK_LABEL_NAMES = ("name", "label")
+_DATES = "dates or times, to be converted to numbers"
 
 
 class Column(NamedTuple):
@@ -26,18 +36,21 @@ class Column(NamedTuple):
 
 
 def read_table_file(
-    path: str | os.PathLike[str], sheet_name: str | None, nodes: Any, families: Any
+    path: str | os.PathLike[str], sheet_name: str | None, nodes: Any, families: Any, chosen: Any
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """A typed frame. The labels and declared categories keep their spelling."""
     sheet = read_sheet(path, sheet_name)
     frame = sheet.strings(header=True)
-    if len(frame.columns) > 1 and all(
-        name.lstrip("-").replace(".", "").isdigit() for name in frame
-    ):
+    if re.fullmatch(r"-?[\d.]+([eE][-+]\d+)?", frame.columns[0]):
         raise ValueError(f"{path} starts with numbers. Add a first row that names the columns.")
     as_labels(frame.columns, what="column")
     frame = frame[~frame.eq(list(frame.columns)).all(axis=1)].reset_index(drop=True)
     label = label_column(frame, nodes)
+    notes = sheet.notes
+    if label is not None and _ends_in_totals(frame, label):
+        frame, notes = frame[:-1], (*notes, "skipped the row of totals")
+    if label is None and nodes is None:
+        notes += ("no column of node labels found, so rows count from 0 (nodes= names one)",)
     declared = (
         {simple_name(k): v for k, v in families.items()} if hasattr(families, "items") else {}
     )
@@ -47,13 +60,47 @@ def read_table_file(
             return exact_labels(frame[name])
         if declared.get(simple_name(name)) == CATEGORICAL:
             return clean(frame[name])
-        numbers = parse_numbers(frame[name], sheet.separator == ";")
+        try:
+            numbers = parse_numbers(frame[name], sheet.separator == ";")
+        except ValueError:
+            if chosen is None or simple_name(name) in map(simple_name, chosen):
+                raise
+            numbers = None
         if numbers is None or frame[name].str.contains("(?i)^(?:true|false|yes|no)$").any():
             return clean(frame[name])
         whole = (np.abs(numbers) < 2**53).all() and (numbers == numbers.round()).all()
         return numbers.astype(np.int64) if whole else numbers
 
-    return pd.DataFrame({name: typed(name) for name in frame}), sheet.notes
+    return pd.DataFrame({name: typed(name) for name in frame}), notes
+
+
+def _ends_in_totals(frame: pd.DataFrame, label: Hashable) -> bool:
+    """A node may be called Total, but its values would not be the sums of the others'."""
+    if len(frame) < 3 or not re.search("(?i)total|sum", frame[label].iloc[-1]):
+        return False
+    numbers = frame.apply(pd.to_numeric, errors="coerce")
+    return bool((np.isclose(numbers[:-1].sum(), numbers.iloc[-1]) & numbers.iloc[-1].ne(0)).any())
+
+
+def listed_nodes(table: Any) -> Any:
+    """The labels in a node table, which is a frame or the path of a file."""
+    is_file = isinstance(table, str | os.PathLike)
+    frame = read_sheet(table, None).strings(header=True) if is_file else to_pandas(table)
+    label = label_column(frame, None)
+    if is_file and frame.shape[1] == 1:
+        label = frame.columns[0]
+        if not (_is_named_id(label) or simple_name(label) in LABEL_NAMES):
+            raise ValueError(
+                f"The first line of {table}, {label!r}, could be a heading or a node. Head the "
+                "column 'node', or pass the labels as a list."
+            )
+    labels = row_labels(frame, label)
+    if labels is None:
+        raise ValueError(
+            f"The table in nodes= has no column of labels among {show(frame.columns)}. Call that "
+            "column 'node', or pass the labels as a list."
+        )
+    return exact_labels(labels) if is_file else labels
 
 
 def label_column(frame: pd.DataFrame, nodes: Any) -> Hashable:
@@ -66,18 +113,19 @@ def label_column(frame: pd.DataFrame, nodes: Any) -> Hashable:
     numbered = frame.index.name is None and frame.index.dtype.kind == "i"
     if numbered and (named := [names[name] for name in LABEL_NAMES if name in names]):
         return named[0]
-    if not has_default_index(frame):
-        return None
     first = frame.columns[0]
+    if not has_default_index(frame):
+        # Sorting or filtering leaves row numbers in the index, and those are not labels.
+        is_id = simple_name(first).endswith("id") and _holds_labels(frame[first])
+        return first if numbered and is_id else None
     is_row_names = simple_name(first) in ("", "unnamed0")
     # R writes row numbers even if the next column holds the real labels.
     if is_row_names and frame.shape[1] > 1 and _counts_rows(frame[first]):
         second = frame.columns[1]
-        return second if _is_distinct_text(frame[second]) else first
-    is_id = simple_name(first).endswith("id") or simple_name(first) in WEAK_LABEL_NAMES
-    if is_row_names or _counts_rows(frame[first]) or _is_distinct_text(frame[first]):
+        return second if _holds_labels(frame[second]) else first
+    if is_row_names or _counts_rows(frame[first]) or _holds_labels(frame[first]):
         return first
-    if is_id and frame[first].is_unique and frame[first].dtype.kind != "f":
+    if simple_name(first) == "name":
         return first
     return names["name"] if "name" in names and frame[names["name"]].is_unique else None
 
@@ -98,10 +146,19 @@ def _counts_rows(column: pd.Series) -> bool:
     return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
-def _is_distinct_text(column: pd.Series) -> bool:
-    if not (is_text(column) and column.is_unique and len(column) > 2):
+def _is_named_id(name: Hashable) -> bool:
+    return simple_name(name).endswith("id") or simple_name(name) in WEAK_LABEL_NAMES
+
+
+def _holds_labels(column: pd.Series) -> bool:
+    """Distinct words, codes such as 007, or whole numbers under a heading such as `person_id`."""
+    if not column.is_unique or column.dtype.kind in "fmM":
         return False
-    return not column.astype(str).str.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?|NA|").all()
+    text = column.astype(str).str
+    if text.fullmatch(r"\d+").all():
+        return _is_named_id(column.name) or text.match(r"0\d").any()
+    words = is_text(column) and not text.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?|NA|").all()
+    return words and (len(column) > 2 or _is_named_id(column.name))
 
 
 def row_labels(frame: pd.DataFrame, column: Hashable) -> Labels:
@@ -118,6 +175,10 @@ def row_labels(frame: pd.DataFrame, column: Hashable) -> Labels:
 
 def encode(column: pd.Series, family: str | None) -> Column | str:
     """The column as numbers, or the reason for leaving it out."""
+    if family is None and column.isna().all():
+        return "no values"
+    if column.dtype == object and not column.map(pd.api.types.is_scalar).all():
+        return "lists or mappings"
     if isinstance(column.dtype, pd.CategoricalDtype):
         if family in ("gaussian", "poisson"):
             return encode(column.astype(object), family)
@@ -128,7 +189,7 @@ def encode(column: pd.Series, family: str | None) -> Column | str:
     if column.dtype.kind in "mM":
         if family is not None:
             raise ValueError(f"Column {column.name!r} holds dates. Convert them to numbers first.")
-        return "dates or times, to be converted to numbers"
+        return _DATES
     numbers = None if family == CATEGORICAL and is_text(column) else parse_numbers(column)
     if numbers is not None:
         words = is_text(column) and clean(column).dropna().str.isalpha().any()
@@ -145,6 +206,8 @@ def encode(column: pd.Series, family: str | None) -> Column | str:
         )
     codes, found = pd.factorize(clean(column), sort=True)
     if family is None:
+        if all(re.match(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}", text) for text in found):
+            return _DATES
         if len(found) > min(MAX_LEVELS, max(3, 0.8 * (codes >= 0).sum())):
             return f"{len(found):,} distinct texts, like an identifier"
         folded = pd.Index(found).str.casefold()

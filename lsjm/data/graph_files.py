@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from lsjm.data.files import format_of, naming, read_text
 from lsjm.data.text import exact_labels
 
 
@@ -33,32 +34,45 @@ def _gml(nx: Any, text: str) -> Any:
 
 
 def _pajek(nx: Any, text: str) -> Any:
-    lines = [line.strip() for line in text.splitlines()]
-    lines = [line for line in lines if line and not line.startswith("%")]
     sections: dict[str, list[str]] = {}
     current: list[str] = []
-    for line in lines:
+    for line in map(str.strip, text.splitlines()):
         if line.startswith("*"):
             current = sections.setdefault(line.split()[0].lower(), [])
-        else:
+        elif line and not line.startswith("%"):
             current.append(line)
-    declared = re.search(r"(?i)\*vertices\s+(\d+)", text)
+    declared = re.search(r"(?i)\*vertices[ \t]+(\d+)(?:[ \t]+(\d+))?", text)
     if declared is None:
         raise ValueError("it has no *Vertices line")
-    if unknown := set(sections) - {"*network", "*vertices", "*arcs", "*edges"}:
-        raise ValueError(f"only *Vertices, *Arcs and *Edges are read, not {min(unknown)}")
+    if len(set(re.findall(r"(?m)^\*\w+\s+:(\d+)", text))) > 1:
+        raise ValueError("it holds several relations. Save each as a file of its own")
+    arcs, edges = (_pajek_ties(sections, kind) for kind in ("*arcs", "*edges"))
+    for row, line in enumerate(sections.pop("*matrix", []), 1):
+        arcs += [f"{row} {k} {x}" for k, x in enumerate(line.split(), 1) if float(x)]
+    if unknown := set(sections) - {"*network", "*vertices"}:
+        raise ValueError(f"only vertices and ties are read, not {min(unknown)}")
+    if declared[2] and re.search(r"(?i)\*matrix", text):
+        raise ValueError("a two-mode *Matrix is not read. Save it with *Edges")
     # networkx needs a line for every vertex, and reads one section of ties.
     size = int(declared[1])
     given = {line.split()[0]: line for line in sections["*vertices"]}
     vertices = [given.get(str(k), f"{k} {k}") for k in range(1, size + 1)]
-    arcs, edges = sections.get("*arcs", []), sections.get("*edges", [])
     if arcs:
         arcs += edges + [re.sub(r"^(\S+)\s+(\S+)", r"\2 \1", edge) for edge in edges]
     ties = ["*arcs", *arcs] if arcs else ["*edges", *edges]
     graph = nx.parse_pajek([f"*vertices {size}", *vertices, *ties])
     if len(graph) != size:
         raise ValueError(f"it declares {size} vertices, but has {len(graph)} distinct labels")
+    if declared[2]:
+        sides = {node: k >= int(declared[2]) for k, node in enumerate(graph)}
+        nx.set_node_attributes(graph, sides, "bipartite")
     return graph
+
+
+def _pajek_ties(sections: dict[str, list[str]], kind: str) -> list[str]:
+    """Take out the ties of one kind, given one a line or as lists of neighbours."""
+    lists = map(str.split, sections.pop(kind + "list", []))
+    return sections.pop(kind, []) + [f"{ends[0]} {end}" for ends in lists for end in ends[1:]]
 
 
 GRAPH_READERS: dict[str, Callable[[Any, str], Any]] = {
@@ -70,17 +84,23 @@ GRAPH_READERS: dict[str, Callable[[Any, str], Any]] = {
 }
 
 
-def read_graph(path: str | os.PathLike[str], text: str, ending: str) -> Any:
+def read_graph(path: str | os.PathLike[str]) -> Any:
     import networkx as nx
 
-    try:
-        graph = GRAPH_READERS[ending](nx, text)
-    except (nx.NetworkXError, SyntaxError, ValueError, KeyError, IndexError) as error:
-        raise ValueError(f"Could not read {path} as a {ending} file: {error}") from error
+    text = read_text(path)
+    with naming(path, nx.NetworkXError, SyntaxError, ValueError, KeyError, IndexError):
+        graph = GRAPH_READERS[format_of(path)](nx, text)
     # igraph numbers the nodes n0, n1, ... and keeps their names apart.
-    names = dict(graph.nodes(data="name"))
-    if all(re.fullmatch(r"n\d+", str(node)) for node in graph) and len(set(names.values())) == len(
-        graph
-    ):
+    names = {node: name for node, name in graph.nodes(data="name") if name is not None}
+    numbered = all(re.fullmatch(r"n\d+", str(node)) for node in graph)
+    if numbered and len(set(names.values())) == len(graph):
         graph = nx.relabel_nodes(graph, names)
     return nx.relabel_nodes(graph, dict(zip(graph, exact_labels(list(graph)).tolist())))
+
+
+def drawing_columns(columns: Any) -> list[str]:
+    """The node attributes in which Gephi and Pajek keep position, size and colour."""
+    drawn = {"viz", "graphics"}
+    if {"r", "g", "b"} <= set(columns) or {"x", "y", "shape"} <= set(columns):
+        drawn |= {"r", "g", "b", "x", "y", "z", "size", "shape"}
+    return [name for name in columns if name in drawn]

@@ -1,5 +1,6 @@
 """Node labels: checking them, and finding them again."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -13,6 +14,10 @@ def show(labels: Iterable[Any], limit: int = 5) -> str:
     items = [x.item() if isinstance(x, np.generic) else x for x in labels]
     more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return ", ".join(map(repr, items[:limit])) + more
+
+
+def counted(number: Any, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def as_labels(names: Any, size: int | None = None, what: str = "node") -> tuple[Hashable, ...]:
@@ -46,7 +51,7 @@ def find(wanted: Any, labels: Sequence[Hashable]) -> np.ndarray:
     """The position of each wanted label, or −1.
 
     A number and its spelling match, since one file's column may hold only numbers where
-    another's holds names too.
+    another's holds names too. So do the two ways in which Unicode writes an accent.
     """
     if isinstance(labels, range) and np.asarray(wanted[:1]).dtype.kind in "iu":
         numbers = np.asarray(wanted)
@@ -61,10 +66,14 @@ def find(wanted: Any, labels: Sequence[Hashable]) -> np.ndarray:
     found = known.get_indexer(sought)
     lost = found < 0
     if lost.any() and not (known.dtype.kind in "iuf" and sought.dtype.kind in "iuf"):
-        spelled = known.map(str)
+        spelled = known.map(_spelling)
         if spelled.is_unique:
-            found[lost] = spelled.get_indexer(sought[lost].map(str))
+            found[lost] = spelled.get_indexer(sought[lost].map(_spelling))
     return found
+
+
+def _spelling(label: Hashable) -> str:
+    return unicodedata.normalize("NFC", str(label))
 
 
 def locate(wanted: Any, labels: Sequence[Hashable], what: str = "node") -> np.ndarray:
@@ -85,7 +94,7 @@ def locate_pairs(
         good, ends = table.ndim == 2 and table.shape[1] == 2, table.T
     else:
         pairs = list(pairs)
-        good = all(np.iterable(p) and not isinstance(p, str) and len(p) == 2 for p in pairs)
+        good = all(hasattr(p, "__len__") and not isinstance(p, str) and len(p) == 2 for p in pairs)
         ends = (list(zip(*pairs)) or [(), ()]) if good else []  # type: ignore[assignment]
     if not good:
         raise ValueError("Pairs must have shape (m, 2), with two node labels in each row.")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lsjm.data.edges import EdgeTable, from_frame, named_ends
-from lsjm.data.files import Sheet, format_of, read_bytes, read_sheet, read_text
+from lsjm.data.edges import EdgeTable, from_frame, named_ends, unequal_names
+from lsjm.data.files import Sheet, format_of, naming, read_bytes, read_sheet
 from lsjm.data.labels import show
 from lsjm.data.sources import Reading
-from lsjm.data.text import MISSING, exact_labels, parse_numbers
+from lsjm.data.text import MISSING, exact_labels, matrix_numbers
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 
@@ -25,7 +25,7 @@ def read_network_file(path: str | os.PathLike[str], reading: Reading) -> Any:
     if ending == ".mtx":
         return read_matrix_market(path)
     if ending in GRAPH_READERS:
-        return read_graph(path, read_text(path), ending)
+        return read_graph(path)
     sheet = read_sheet(path, reading.sheet)
     table = _integer_edges(sheet, reading)
     if table is None:
@@ -46,7 +46,9 @@ def read_network_file(path: str | os.PathLike[str], reading: Reading) -> Any:
 def read_matrix_market(path: str | os.PathLike[str]) -> Any:
     import scipy.io
 
-    return scipy.io.mmread(io.BytesIO(read_bytes(path)), spmatrix=False)
+    file = io.BytesIO(read_bytes(path))
+    with naming(path, ValueError):
+        return scipy.io.mmread(file, spmatrix=False)
 
 
 def _is_number(cell: str) -> bool:
@@ -58,7 +60,7 @@ def _default_names(width: int) -> list[str]:
 
 
 def _integer_edges(sheet: Sheet, reading: Reading) -> Any:
-    """Long lists of numbered nodes are parsed as numbers, which is ten times faster than as text."""
+    """Long lists of numbered nodes are parsed as numbers, which is far faster than as text."""
     if len(sheet.body) < 2**20 or len(sheet.first) > 8 or "" in sheet.first:
         return None
     header = not all(map(_is_number, sheet.first)) if reading.header is None else reading.header
@@ -72,9 +74,16 @@ def _integer_edges(sheet: Sheet, reading: Reading) -> Any:
     )
     if any(map(_has_leading_zero, codes)) or b'"' in sheet.body or b"+" in sheet.body:
         return None
-    if any(kind.kind not in "if" for kind in sheet.parse(nrows=100, na_filter=False).dtypes):
+    if sheet.separator == ";" and b"." in sheet.body:
+        return None  # It may be a thousands separator.
+    others = range(2, len(sheet.first))
+    try:
+        frame = sheet.parse(
+            dtype={0: np.int64, 1: np.int64, **dict.fromkeys(others, float)},
+            na_values=dict.fromkeys(others, ["", "NA"]),
+        )
+    except (ValueError, OverflowError):
         return None
-    frame = sheet.parse(na_values={column: ["", "NA"] for column in range(2, len(sheet.first))})
     if any(kind.kind != "i" for kind in frame.dtypes[:2]):
         return None
     if not header:
@@ -105,6 +114,8 @@ def _any_table(sheet: Sheet, reading: Reading) -> Any:
         matrix = _matrix(cells, reading, named, sheet.separator == ";")
         if matrix is not None:
             return matrix
+        if not named and _has_row_names(first, rest.iloc[:, 0]):
+            raise unequal_names(rest.iloc[:, 0], first[1:])
     header = (
         named or _has_header(first, rest, sheet.path) if reading.header is None else reading.header
     )
@@ -117,9 +128,20 @@ def _any_table(sheet: Sheet, reading: Reading) -> Any:
     return from_frame(rest.iloc[:, 1:] if first[0] == "" and len(first) > 2 else rest, reading)
 
 
+def _has_row_names(top: list[str], side: pd.Series) -> bool:
+    """Whether the first column names rows, as in a matrix, and is not sources or row numbers."""
+    if len(top) < 4 or not len(side) or (top[0] and all(map(_is_number, top))):
+        return False
+    if top[0] == "" and not side.head(100).map(_is_number).all():
+        return True
+    return len(set(top[1:]).intersection(side.unique())) > max(len(top) / 2, 2)
+
+
 def _has_header(first: list[str], rest: pd.DataFrame, path: str) -> bool:
     if "" in first[:1] or len(first) < 2:
         return True
+    if first[:2] == ["0", "1"] and not rest.iloc[:100, :2].map(_is_number).any(axis=None):
+        return len(rest) > 0  # pandas numbers the columns that have no names.
     if rest.iloc[:, :2].isin(first[:2]).any(axis=None) or all(map(_is_number, first[:2])):
         return False
     numeric = [len(rest) > 0 and rest[column].head(100).map(_is_number).all() for column in rest]
@@ -131,16 +153,26 @@ def _has_header(first: list[str], rest: pd.DataFrame, path: str) -> bool:
     )
 
 
+def _diagonal_within(cells: pd.DataFrame, *values: str) -> bool:
+    diagonal = (cells.iat[k, k] for k in range(min(cells.shape)))
+    return all(re.sub(r"\.0*(e\+00)?$", "", x.lower()) in (*values, *MISSING) for x in diagonal)
+
+
 def _matrix(cells: pd.DataFrame, reading: Reading, named: bool, decimal_comma: bool) -> Any:
     """The table as a matrix of numbers, labelled if it has names, or None if it is not one."""
     height, width = cells.shape
     top, side = cells.iloc[0].tolist(), cells.iloc[:, 0].tolist()
 
     def numbers(block: pd.DataFrame) -> np.ndarray:
-        values = parse_numbers(pd.Series(block.to_numpy().ravel(), name="matrix"), decimal_comma)
-        if values is None:
-            raise ValueError("The cells of an adjacency matrix must be numbers or NA.")
-        return values.reshape(block.shape)
+        values = matrix_numbers(block, decimal_comma)
+        pairs = (np.eye(*values.shape) == 0) | bool(reading.two_mode)
+        blank = block.eq("").to_numpy()[pairs].any()
+        if blank and reading.family != "gaussian" and not (values[pairs] == 0).any():
+            raise ValueError(
+                "The matrix has empty cells and no zeros, so an empty cell could mean no tie or an "
+                "unobserved pair. Write 0 for no tie, and NA for an unobserved pair."
+            )
+        return values
 
     if height == width and (width > 3 or top[0] == ""):
         rows, columns = side[1:], top[1:]
@@ -155,10 +187,11 @@ def _matrix(cells: pd.DataFrame, reading: Reading, named: bool, decimal_comma: b
         ):
             frame = pd.DataFrame(numbers(cells.iloc[1:, 1:]), rows, columns)[rows]
             return frame.set_axis(exact_labels(rows)).set_axis(exact_labels(rows), axis=1)
-    if height == width + 1 > 4 and len(set(top)) == width and not reading.two_mode:
-        body = cells.iloc[1:]
-        if all(cell in ("0", "1") or cell.lower() in MISSING for cell in np.diagonal(body)):
-            return pd.DataFrame(numbers(body), exact_labels(top), exact_labels(top))
+    body = cells.iloc[1:]
+    is_wide = width > 3 or (width == 3 and body.head().isin(("0", "1")).all(axis=None))
+    names_on_top = height == width + 1 and len(set(top)) == width and not reading.two_mode
+    if names_on_top and is_wide and _diagonal_within(body, "0", "1"):
+        return pd.DataFrame(numbers(body), exact_labels(top), exact_labels(top))
     if named:
         return None
     if reading.two_mode and (width > 3 or top[0] == ""):
@@ -167,7 +200,10 @@ def _matrix(cells: pd.DataFrame, reading: Reading, named: bool, decimal_comma: b
         return pd.DataFrame(
             numbers(cells.iloc[1:, 1:]), exact_labels(side[1:]), exact_labels(top[1:])
         )
-    hollow = all(cell == "0" or cell.lower() in MISSING for cell in np.diagonal(cells))
-    if height == width and all(map(_is_number, top)) and (width > 3 or hollow):
+    if (
+        height == width
+        and all(map(_is_number, top))
+        and (width > 3 or _diagonal_within(cells, "0"))
+    ):
         return numbers(cells)
     return None

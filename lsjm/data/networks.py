@@ -1,6 +1,7 @@
 """`network` and `networks`: from whatever holds the ties to a checked view."""
 
 import dataclasses
+import os
 from collections.abc import Hashable
 from typing import Any
 
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from lsjm.data.covariates import read_covariates
-from lsjm.data.labels import locate_pairs, show
+from lsjm.data.labels import counted, locate_pairs, show
 from lsjm.data.layout import (
     Coordinates,
     check_dense_size,
@@ -19,7 +20,7 @@ from lsjm.data.layout import (
     sparse_scale,
     standardize,
 )
-from lsjm.data.sources import Reading, read_layers, read_ties
+from lsjm.data.sources import Reading, read_edge_table, read_layers, read_ties
 from lsjm.data.ties import Ties, settle_list, settle_matrix
 from lsjm.model.cells import Cells, Dense
 from lsjm.model.families import FAMILIES, MAX_LEVELS, Kind
@@ -49,12 +50,13 @@ def network(
             frame or a list of tuples), a networkx or igraph graph, or the path of a file. NaN marks
             an unobserved pair, and the diagonal is ignored. Sparse input stays sparse.
         nodes: the labels of a bare matrix's rows. For labelled data, all the nodes in the order
-            that you want, which is how an edge list gets its isolated nodes.
+            that you want, which is how an edge list gets its isolated nodes. Give a list, another
+            view, or a node table as a frame or a path.
         directed: read from the data if None. A traced matrix needs it.
         family: "bernoulli", "poisson" (counts), "gaussian" (real values) or "ordinal" (ranks from
             0 up, where 0 is no tie).
         weight: the column or edge attribute that holds the values. False ignores them all.
-        missing: unobserved pairs, as (m, 2) labels or a Boolean matrix.
+        missing: unobserved pairs, as (m, 2) labels, the path of such a list, or a Boolean matrix.
         covariates: an (n, n) or (n, n, p) array, a mapping of names to (n, n) arrays, a table with
             a row for each pair, or the names of columns of the edge list.
         two_mode: the rows and columns, or sources and targets, are different sets of nodes.
@@ -65,7 +67,7 @@ def network(
     Example:
         >>> network([("ann", "bo"), ("bo", "cy"), ("cy", "cy")])
         Network: 3 nodes, undirected, bernoulli, 2 edges
-          ignored 1 self-loops
+          ignored 1 self-loop
           read as undirected: each pair is listed once (pass directed=True if it is not)
     """
     reading = Reading(nodes, family, weight, two_mode, source, target, header, sheet)
@@ -107,6 +109,12 @@ def _build(
         raise ValueError(f"A network needs at least 2 nodes, and this one has {min(ties.shape)}.")
     ties.directed = ties.directed if directed is None else bool(directed)
     pair_values, names = read_covariates(covariates, ties)
+    if isinstance(missing, str | os.PathLike):
+        pairs = read_edge_table(missing, Reading())
+        if pairs is None:
+            raise ValueError(f"missing= takes a list of pairs, and {missing} is not one.")
+        missing = list(zip(pairs.sources, pairs.targets))
+    cells: Any
     if is_traced((ties.cells, missing, pair_values)):
         cells, kind = _traced_cells(ties, family, missing, pair_values), Kind(family)
     else:
@@ -228,8 +236,8 @@ def _check_values(ties: Ties, family: str) -> None:
 def _densify(ties: Ties) -> None:
     if isinstance(ties.cells, Coordinates):
         check_dense_size(ties.shape, "A network with pair covariates", "Leave out covariates=.")
-        present = (np.ones(size, bool) for size in ties.shape)
-        ties.cells = dense_array(sparse_cells(ties.cells, *present, not ties.two_mode))  # type: ignore[call-arg, arg-type]
+        rows, columns = (np.ones(size, bool) for size in ties.shape)
+        ties.cells = dense_array(sparse_cells(ties.cells, rows, columns, not ties.two_mode))
 
 
 def _apply_covariates(ties: Ties, covariates: np.ndarray, names: Any, symmetric: bool) -> None:
@@ -251,16 +259,17 @@ def _apply_covariates(ties: Ties, covariates: np.ndarray, names: Any, symmetric:
                 )
     unknown = np.isnan(covariates).any(0) & ~np.isnan(ties.cells)
     if unknown.any():
+        had_zeros = (ties.cells == 0).any()
         ties.cells[unknown] = np.nan
         if np.isnan(ties.cells).all():
             raise ValueError("No observed pair has all its covariates. Check them for NaN.")
-        if not np.any(np.nan_to_num(ties.cells) == 0) and ties.listed:
+        if ties.listed and had_zeros and not (ties.cells == 0).any():
             raise ValueError(
                 "The covariates are known only for pairs with a tie, so they cannot explain where "
                 "ties are. List the pairs without a tie too."
             )
         count = unknown.sum() // (1 + symmetric)
-        ties.notes.append(f"{count:,} pairs with an unknown covariate are treated as unobserved")
+        ties.notes.append(f"took {counted(count, 'pair')} with an unknown covariate as unobserved")
 
 
 def _traced_cells(ties: Ties, family: str, missing: Any, covariates: Any) -> jax.Array:
@@ -273,7 +282,7 @@ def _traced_cells(ties: Ties, family: str, missing: Any, covariates: Any) -> jax
     if family == "ordinal":
         raise ValueError("The levels of ordinal ties cannot be read from a traced matrix.")
     values = floats(jnp.asarray(ties.cells))
-    if missing is not None and getattr(missing, "dtype", None) == bool:
+    if missing is not None and getattr(missing, "dtype", None) == np.dtype(bool):
         values = jnp.where(missing, jnp.nan, values)
     elif missing is not None:
         if is_traced(missing) and ties.labels is not None:

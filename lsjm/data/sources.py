@@ -1,7 +1,7 @@
 """Telling what holds the ties, and reading matrices and graphs. Heavy imports wait until needed."""
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,13 +29,24 @@ def is_frame(data: Any) -> bool:
     return hasattr(data, "columns") and hasattr(data, "dtypes")
 
 
-def _load(data: Any, reading: Reading) -> Any:
+def read_nodes(nodes: Any, size: int | None = None) -> tuple[Hashable, ...]:
+    """Labels from a list, a view, or a node table as a frame or a path."""
+    if isinstance(nodes, str | os.PathLike) or is_frame(nodes):
+        from lsjm.data.frames import listed_nodes
+
+        return as_labels(listed_nodes(nodes), size)
+    return as_labels(nodes.nodes if hasattr(nodes, "n_nodes") else nodes, size)
+
+
+def load(data: Any, reading: Reading) -> Any:
     """A matrix, a graph, a labelled square frame or an `EdgeTable`."""
     if isinstance(data, str | os.PathLike):
         from lsjm.data.network_files import read_network_file
 
         return read_network_file(data, reading)
-    if isinstance(data, list | tuple | set) and all(isinstance(edge, tuple) for edge in data):
+    if isinstance(data, Iterator | Set):
+        data = list(data)
+    if isinstance(data, list | tuple) and all(isinstance(edge, tuple) for edge in data):
         from lsjm.data.edges import from_tuples
 
         return from_tuples(list(data))
@@ -48,12 +59,12 @@ def _load(data: Any, reading: Reading) -> Any:
 
 def read_edge_table(data: Any, reading: Reading) -> Any:
     """The data as an `EdgeTable`, or None if they are not a list of pairs."""
-    loaded = _load(data, reading)
+    loaded = load(data, reading)
     return loaded if hasattr(loaded, "sources") else None
 
 
 def read_ties(data: Any, reading: Reading) -> Ties:
-    data = _load(data, reading)
+    data = load(data, reading)
     if hasattr(data, "is_directed"):
         from lsjm.data.edges import from_graph
 
@@ -63,12 +74,14 @@ def read_ties(data: Any, reading: Reading) -> Ties:
     if reading.weight not in (None, False):
         raise ValueError("weight= names a column of an edge list, and this is a matrix.")
     if is_frame(data):
-        ties = _read_matrix(data.to_numpy(float, na_value=np.nan), reading)
+        from lsjm.data.text import matrix_numbers
+
+        ties = _read_matrix(matrix_numbers(data), reading)
         ties.labels = as_labels(data.index)
         ties.column_labels = as_labels(data.columns) if ties.two_mode else None
         return _reorder(ties, reading.nodes)
     ties = _read_matrix(data, reading)
-    ties.labels = None if reading.nodes is None else as_labels(reading.nodes, ties.shape[0])
+    ties.labels = None if reading.nodes is None else read_nodes(reading.nodes, ties.shape[0])
     return ties
 
 
@@ -127,7 +140,7 @@ def _reorder(ties: Ties, nodes: Any) -> Ties:
     if nodes is None:
         return ties
     assert ties.labels is not None
-    labels = as_labels(nodes)
+    labels = read_nodes(nodes)
     places, size = find(ties.labels, labels), len(labels)
     if (places < 0).any():
         absent = [label for label, place in zip(ties.labels, places) if place < 0]

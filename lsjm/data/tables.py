@@ -18,7 +18,7 @@ from lsjm.data.layout import (
     sparse_scale,
     standardize,
 )
-from lsjm.data.sources import as_matrix, is_frame
+from lsjm.data.sources import as_matrix, is_frame, read_nodes
 from lsjm.model.cells import Dense
 from lsjm.model.families import CATEGORICAL, FAMILIES, MAX_LEVELS, Kind
 from lsjm.model.pytree import is_traced
@@ -43,8 +43,9 @@ def attributes(
     Args:
         data: a matrix (NumPy, JAX or SciPy sparse), a pandas or Polars frame, a networkx or
             igraph graph with node attributes, or the path of a file.
-        nodes: the rows' labels, or the name of the column that holds them. By default a frame's
-            labels are in its index or in a column such as `node` or `id`.
+        nodes: the name of the column that holds the labels, or the rows' labels: a list, a view
+            or, for a matrix, the path of a node table. By default a frame's labels are in its
+            index or in a column such as `node` or `id`.
         families: "bernoulli", "poisson", "gaussian", "ordinal" or "categorical": one name for all
             columns, a name for each, or a mapping for some. The rest come from the columns:
             two values are Bernoulli, small whole numbers from 0 up are counts, other numbers are
@@ -63,9 +64,13 @@ def attributes(
     """
     notes: tuple[str, ...] = ()
     if isinstance(data, str | os.PathLike):
-        data, notes = _read_file(data, sheet, nodes, families)
+        data, notes = _read_file(data, sheet, nodes, families, columns)
     if hasattr(data, "is_directed"):
         data = _node_frame(data)
+    if isinstance(data, dict):
+        import pandas as pd
+
+        data = pd.DataFrame(data)
     if hasattr(data, "to_frame"):
         data = data.to_frame()
     if is_frame(data):
@@ -76,7 +81,7 @@ def attributes(
     shape = (data if isinstance(values, Coordinates) else values).shape
     if len(shape) != 2 or 0 in shape:
         raise ValueError(f"A table needs rows and columns, and this has shape {shape}.")
-    labels = None if nodes is None else as_labels(nodes, shape[0])
+    labels = None if nodes is None else read_nodes(nodes, shape[0])
     names = None if columns is None else as_labels(columns, shape[1], "column")
     wanted = _by_column(families, spell_out(names, shape[1]))
     view = _build(values, shape, wanted, labels, names, [None] * shape[1])
@@ -87,18 +92,21 @@ def _copy(data: Any) -> Any:
     return data.copy() if hasattr(data, "copy") else data
 
 
-def _read_file(path: Any, sheet: str | None, nodes: Any, families: Families) -> Any:
-    from lsjm.data.files import format_of, read_text
+def _read_file(path: Any, sheet: str | None, nodes: Any, families: Families, chosen: Any) -> Any:
+    from lsjm.data.files import format_of
     from lsjm.data.frames import read_table_file
-    from lsjm.data.graph_files import GRAPH_READERS, read_graph
+    from lsjm.data.graph_files import GRAPH_READERS, drawing_columns, read_graph
     from lsjm.data.network_files import read_matrix_market
 
     ending = format_of(path)
     if ending in GRAPH_READERS:
-        return read_graph(path, read_text(path), ending), ()
+        frame = _node_frame(read_graph(path))
+        drawn = drawing_columns(frame.columns) if chosen is None else []
+        notes = (f"left out {show(drawn, 9)}: how the nodes are drawn",) if drawn else ()
+        return frame.drop(columns=drawn), notes
     if ending == ".mtx":
         return read_matrix_market(path), ()
-    return read_table_file(path, sheet, nodes, families)
+    return read_table_file(path, sheet, nodes, families, chosen)
 
 
 def _node_frame(graph: Any) -> Any:
@@ -130,7 +138,7 @@ def _from_frame(
     data: Any, nodes: Any, families: Families, chosen: Any, notes: tuple[str, ...]
 ) -> Attributes:
     from lsjm.data.frames import encode, label_column, row_labels
-    from lsjm.data.text import find_column, simple_name, to_pandas
+    from lsjm.data.text import find_column, is_text, simple_name, to_pandas
 
     frame = to_pandas(data)
     as_labels(frame.columns, what="column")
@@ -139,7 +147,7 @@ def _from_frame(
     if label is not None:
         notes += (f"node labels from column {label!r}",)
     if nodes is not None and not isinstance(nodes, str):
-        given = as_labels(nodes, len(frame))
+        given = read_nodes(nodes, len(frame) if labels is None else None)
         if labels is not None and (find(labels, given) < 0).any():
             raise ValueError(
                 f"The table's own labels ({show(labels)}) are not those in nodes= ({show(given)}). "
@@ -149,17 +157,25 @@ def _from_frame(
     names = [name for name in frame.columns if name != label]
     if chosen is not None:
         names = [find_column(frame, name, "columns") for name in as_labels(chosen, what="column")]
+    if isinstance(families, Mapping):
+        families = {find_column(frame, name, "families"): v for name, v in families.items()}
     columns = {}
     for name, family in zip(names, _by_column(families, names)):
         is_numbering = simple_name(name) in ("", "unnamed0", "id") and isinstance(name, str)
+        is_numbering |= name in ("name", "label") and is_text(frame[name])
         skip = is_numbering and family is None and frame[name].is_unique
         column = "row numbers or identifiers" if skip else encode(frame[name], family)
         if isinstance(column, str):
             notes += (f"left out {name!r}: {column}",)
         else:
             columns[name] = column
-    if not columns or not len(frame):
-        raise ValueError("; ".join(("The table has no rows, or no columns to model", *notes)) + ".")
+    if not len(frame):
+        raise ValueError("The table has no rows.")
+    if not columns:
+        raise ValueError(
+            "; ".join(("The table has no columns to model", *notes))
+            + ". A table that only lists the nodes goes in lsjm.network(..., nodes=)."
+        )
     values, wanted, levels = zip(*columns.values())
     matrix = np.column_stack(values)
     view = _build(matrix, matrix.shape, list(wanted), labels, tuple(columns), list(levels))

@@ -11,7 +11,10 @@ from lsjm.data.labels import show
 
 MISSING = frozenset(("", "na", "n/a", "nan", "null", "#n/a", "<na>", ".", "-", "?"))
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+LABEL_NAMES = ("node", "nodeid", "id", "vertex", "vertexnames")
+WEAK_LABEL_NAMES = ("name", "label")
 _WHOLE = r"0|-?[1-9][0-9]{0,17}"
+_AS_FLOAT = r"(0|[1-9][0-9]{0,14})\.0+|[0-9](\.[0-9]+)?[eE]\+(0[0-9]|1[0-4])"
 
 
 def to_pandas(frame: Any) -> pd.DataFrame:
@@ -49,10 +52,25 @@ def is_text(column: pd.Series) -> bool:
 
 
 def exact_labels(labels: Any) -> Any:
-    """Labels from a file: integers if each one is spelled as Python would, and else the text."""
+    """Labels from a file: integers if all are, without leading zeros, and else the text."""
     index = pd.Index(labels)
-    spelled = len(index) > 0 and index.inferred_type == "string"
-    return index.astype("int64") if spelled and index.str.fullmatch(_WHOLE).all() else index
+    if not len(index) or index.inferred_type != "string":
+        return index
+    whole = index.str.fullmatch(_WHOLE)
+    if whole.all():
+        return index.astype("int64")
+    # R writes node 100000 as 1e+05, and pandas writes 7 as 7.0 once its column has had a gap.
+    rest = index[~whole]
+    if not rest.str.fullmatch(_AS_FLOAT).all() or (rest.astype(float).to_numpy() % 1).any():
+        return index
+    numbers = pd.Index([int(x if exact else float(x)) for x, exact in zip(index, whole)])
+    if numbers.nunique() < index.nunique():
+        twins = index[numbers.isin(numbers[~whole]) & numbers.isin(numbers[whole])].unique()
+        raise ValueError(
+            f"The labels {show(sorted(twins, key=float), 2)} spell one number in two ways. Spell "
+            "them alike, or pass a frame of text if they are different nodes."
+        )
+    return numbers
 
 
 def clean(column: pd.Series) -> pd.Series:
@@ -61,8 +79,13 @@ def clean(column: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(MISSING)).astype(object).where(pd.notna, np.nan)
 
 
-def parse_numbers(column: pd.Series, decimal_comma: bool = False) -> np.ndarray | None:
-    """The column as floats, or None if it holds words. A stray word among numbers is an error."""
+def parse_numbers(
+    column: pd.Series, decimal_comma: bool = False, width: int | None = None
+) -> np.ndarray | None:
+    """The column as floats, or None if it holds words. A stray word among numbers is an error.
+
+    With `width`, the column is a matrix of that width, row after row.
+    """
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan)
     codes, distinct = pd.factorize(column)
@@ -79,14 +102,33 @@ def parse_numbers(column: pd.Series, decimal_comma: bool = False) -> np.ndarray 
     if stray.sum() > 0.5 * np.append(given, False)[codes].sum():
         return None
     row = int(np.argmax(stray))
+    if width:
+        raise ValueError(
+            f"Row {row // width + 1}, column {row % width + 1} of the matrix has "
+            f"{column.iloc[row]!r}. Write a number, or NA if the pair is unobserved."
+        )
     raise ValueError(
         f"Column {column.name!r} holds numbers, but row {row + 1} has {column.iloc[row]!r}. "
-        "Correct it, leave it empty if it is missing, or declare the column categorical."
+        "Correct it, or leave it empty if it is missing. For an attribute with such levels, pass "
+        f"families={{{column.name!r}: 'categorical'}}."
     )
 
 
+def matrix_numbers(cells: pd.DataFrame, decimal_comma: bool = False) -> np.ndarray:
+    if all(dtype.kind in "biuf" for dtype in cells.dtypes):
+        return cells.to_numpy(float, na_value=np.nan)
+    flat = pd.Series(cells.to_numpy().ravel(), name=None)
+    values = parse_numbers(flat, decimal_comma, cells.shape[1])
+    if values is None:
+        raise ValueError("The cells of an adjacency matrix must be numbers or NA.")
+    return values.reshape(cells.shape)
+
+
 def _plain_numerals(text: pd.Series, name: Hashable, decimal_comma: bool) -> pd.Series:
-    """Take out thousands separators and decimal commas, if the column as a whole is clear."""
+    """Take out units, thousands separators and decimal commas, if the whole column is clear."""
+    for unit in "%$€£":
+        if text.dropna().str.contains(unit, regex=False).all():
+            text = text.str.replace(unit, "").str.strip()
     text = text.str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3}\b)", "", regex=True)
     marked = text[text.str.fullmatch(r"[-+]?[\d.,]*[.,]\d+([eE][-+]?\d+)?").fillna(False)]
     if not len(marked) or not (decimal_comma or marked.str.contains(",").any()):
@@ -98,8 +140,9 @@ def _plain_numerals(text: pd.Series, name: Hashable, decimal_comma: bool) -> pd.
 
     english, continental = fits(",", "."), fits(".", ",")
     if english and continental:
+        where = "the matrix" if name is None else f"column {name!r}"
         raise ValueError(
-            f"In column {name!r}, {marked.iloc[0]!r} could have a decimal mark or a thousands "
+            f"In {where}, {marked.iloc[0]!r} could have a decimal mark or a thousands "
             "separator. Save the numbers with a decimal point and no separator, or read the file "
             "with pandas and pass the frame."
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lsjm.data.labels import show
+from lsjm.data.labels import counted, show
 from lsjm.data.layout import Coordinates
 from lsjm.model.views import Labels, spell_out
 
@@ -45,7 +45,7 @@ def settle_matrix(ties: Ties) -> None:
     """Blank the diagonal, decide the direction, and hide the mirror of each unobserved pair."""
     values = ties.cells
     if loops := np.count_nonzero(np.nan_to_num(np.diagonal(values))):
-        ties.notes.append(f"ignored {loops:,} self-loops")
+        ties.notes.append(f"ignored {counted(loops, 'self-loop')}")
     np.fill_diagonal(values, np.nan)
     if ties.directed:
         return
@@ -69,7 +69,7 @@ def settle_matrix(ties: Ties) -> None:
             "an undirected network, fill in the other; otherwise pass directed=True."
         )
     if one_sided:
-        ties.notes.append(f"{one_sided:,} pairs unobserved in one direction are unobserved in both")
+        ties.notes.append(f"took {counted(one_sided, 'pair')} with one NA as unobserved both ways")
         values[either] = np.nan
     ties.directed = False
 
@@ -80,7 +80,7 @@ def settle_list(ties: Ties, add_repeats: bool) -> None:
     if not ties.two_mode:
         loop = cells.rows == cells.columns
         if loops := np.count_nonzero(np.nan_to_num(cells.values[loop])):
-            ties.notes.append(f"ignored {loops:,} self-loops")
+            ties.notes.append(f"ignored {counted(loops, 'self-loop')}")
         cells = cells.where(~loop)
     either_way = not (ties.two_mode or ties.directed)
     keys, values = _sorted_keys(cells, either_way)
@@ -101,7 +101,7 @@ def settle_list(ties: Ties, add_repeats: bool) -> None:
             values = values[first]
         keys = keys[first]
         ties.notes.append(
-            f"{'added up' if add_repeats else 'merged'} {repeat.sum():,} repeated edges"
+            f"{'added up' if add_repeats else 'merged'} {counted(repeat.sum(), 'repeated edge')}"
         )
 
     if either_way:
@@ -165,7 +165,7 @@ def _decide_direction(
                 "Some undirected pairs are listed both ways and some once, so their counts could "
                 "be added up or merged. List each pair in one order, or pass directed=True."
             )
-        ties.notes.append(f"merged {len(mutual):,} edges with their reverses")
+        ties.notes.append(f"merged the two directions of {counted(len(mutual), 'edge')}")
     if not len(mutual):
         return keys, values
     values = values.copy()
