@@ -18,3 +18,4 @@ from lsjm.model.likelihood import attribute_log_likelihood, network_log_likeliho
 from lsjm.model.parameters import AttributeParameters, Gaussians, NetworkParameters
 from lsjm.model.views import Attributes, Network
 from lsjm.estimators.variational import fit_factor_analysis, fit_lsjm, fit_lsm, merge_posteriors
+from lsjm.estimators.learned import fit

@@ -25,9 +25,10 @@ from lsjm.model.views import spell_out
 def response_moments(fit: Fit, view: int) -> tuple[Array, Array | None]:
     """The mean and, if the fit has one, the variance of each response's predictor at each node."""
     table: Any = fit.views[view]
-    spread = attribute_spread(fit.positions, fit.covariances, table)
     eta = attribute_factors(fit.positions, table).evaluate()
-    return eta, spread and spread.evaluate()
+    if table.variances is None or fit.covariances is None:
+        return eta, None
+    return eta, attribute_spread(fit.positions, fit.covariances, table).evaluate()
 
 
 def response_means(table: AttributeParameters, eta: Array, variance: Array | None) -> Array:
@@ -62,7 +63,7 @@ def level_probabilities(table: AttributeParameters, eta: Array, means: Array, co
 
 
 def level_scores(table: AttributeParameters) -> dict[int, np.ndarray]:
-    """The values of the levels of those ordinal and categorical columns whose levels are numbers."""
+    """The levels of those ordinal and categorical columns whose levels are numbers."""
     return {
         column: np.resize(np.array(levels, float), kind.levels)
         for column, (kind, levels) in enumerate(zip(table.kinds, table.levels or ()))
@@ -134,7 +135,7 @@ def predict_attributes(
 
 
 def predict_levels(fit: Fit, column: Hashable, *, view: int | None = None) -> Any:
-    """A data frame with each node's probability of each level of a binary, ordinal or categorical column.
+    """Each node's probability of each level of a binary, ordinal or categorical column.
 
     Example:
         >>> import lsjm

@@ -27,14 +27,14 @@ def link_predictors(fit: Fit, view: int, rows: Any = None, columns: Any = None) 
 
 
 def expected_ties(fit: Fit, view: int, rows: Any = None, columns: Any = None) -> Array:
-    """Expected ties at row numbers, as `Factors.evaluate` takes them. A node's tie to itself is 0."""
+    """Expected ties at row numbers, as `Factors.evaluate` takes them, and 0 for loops."""
 
     def of_one(fit: Fit) -> Array:
         network: Any = fit.views[view]
         family, eta = network.kind.family, link_predictors(fit, view, rows, columns)
-        spread = link_spread(fit.positions, fit.covariances, network)
-        if spread is None:
+        if network.geometry != "learned" or fit.covariances is None:
             return network.center + network.scale * family.mean(eta, network.shape)
+        spread = link_spread(fit.positions, fit.covariances, network)
         variance = spread.evaluate(None, rows, columns)
         return network.center + network.scale * family.expected_mean(eta, variance, network.shape)
 

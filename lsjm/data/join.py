@@ -8,6 +8,7 @@ import numpy as np
 
 from lsjm.data.labels import find, plain, show
 from lsjm.data.layout import floats, renumber, scatter_rows
+from lsjm.model.pytree import replace
 from lsjm.model.views import Attributes, Labels, Network, View
 
 
@@ -104,4 +105,4 @@ def match(view: View, labels: Labels, n_nodes: int) -> Any:
 def without_labels(view: View) -> View:
     """The view with nothing in its structure but sizes and families, for the compile cache."""
     extra = "covariate_names" if isinstance(view, Network) else "levels"
-    return dataclasses.replace(view, labels=None, column_labels=None, origin=None, **{extra: None})
+    return replace(view, labels=None, column_labels=None, origin=None, **{extra: None})

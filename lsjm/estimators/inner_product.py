@@ -17,6 +17,8 @@ from lsjm.estimators.shell import (
     number,
     prepare,
     run,
+    fastest_solver,
+    step_limit,
 )
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.inner_product import InnerProductLoss
@@ -41,11 +43,7 @@ class _Build(NamedTuple):
             return ProjectedGradient(loss, settings["tolerance"], settings["step_size"])
         if self.optimizer is not None:
             return OptaxSolver(loss, settings["tolerance"], self.optimizer)
-        return (
-            Stochastic(loss, self.max_steps)
-            if is_sampled(views)
-            else Lbfgs(loss, settings["tolerance"])
-        )
+        return fastest_solver(loss, settings["tolerance"], self.max_steps)
 
 
 def _joined(net: Network, att: Attributes | None, method: str) -> tuple[Any, Labels]:
@@ -82,10 +80,8 @@ def _estimate(
     dim = check_dim(build.dim, views[0].n_nodes)
     init = _checked_init(init, views, labels, dim)
     prepared = prepare(views, given.pop("sampled"))
-    steps = build.max_steps
-    if steps is None:
-        steps = Stochastic.default_steps(prepared) if is_sampled(prepared) else 2000
-    build = build._replace(max_steps=check_count(steps, "max_steps", 0))
+    steps = step_limit(build.max_steps, prepared, least=0)
+    build = build._replace(max_steps=steps)
     settings = {name: number(value, name) for name, value in given.items()}
     return label(run(Plan(build, steps), (prepared, init, settings), key, progress), views, labels)
 
@@ -169,8 +165,8 @@ def fit_mle(
         att: attributes of its nodes, matched by label.
         dim: the number of latent dimensions.
         weight: λ, the attributes' weight. 2 is the plain joint likelihood, and 0 the network alone.
-        ridge: the precision of a normal prior on Z, B and the centred α. 0 is the paper's estimator,
-            which does not exist when a node has no ties or a column is separable.
+        ridge: the precision of a normal prior on Z, B and the centred α. 0 is the paper's
+            estimator, which does not exist when a node has no ties or a column is separable.
         standardize: take each real column's variance as its noise variance, so that its unit does
             not matter. False takes 1 in the column's own unit, as the paper does.
         optimizer: an optax optimiser to use in place of preconditioned L-BFGS.

@@ -1,6 +1,5 @@
 """What every estimator does before and after its compiled part."""
 
-import dataclasses
 import math
 import numbers
 import warnings
@@ -14,11 +13,13 @@ from jaxtyping import Array
 from lsjm.data.join import without_labels
 from lsjm.data.labels import locate
 from lsjm.data.layout import choose_layout, floats
-from lsjm.inference.driver import Plan, solve, solve_in_stages
-from lsjm.inference.objective import is_sampled
+from lsjm.inference.driver import Plan, Solver, solve, solve_in_stages
+from lsjm.inference.lbfgs import Lbfgs
+from lsjm.inference.stochastic import Stochastic, default_steps
+from lsjm.inference.objective import Objective, is_sampled
 from lsjm.inference.result import Fit, Status
 from lsjm.model.parameters import NetworkParameters
-from lsjm.model.pytree import is_traced
+from lsjm.model.pytree import is_traced, replace
 from lsjm.model.views import Labels, Network, View, spell_out
 
 LONG_FIT_CELLS = 2**22
@@ -39,16 +40,16 @@ class ConvergenceWarning(RuntimeWarning):
     """A fit stopped before it converged. `fit.info.status` says how."""
 
 
-def as_key(key: Array | int | None) -> Array:
+def as_key(key: Any) -> Array:
     """A typed key. None is a fixed one, and an integer is a seed."""
     if key is None:
-        return jax.random.wrap_key_data(np.zeros(2, np.uint32), impl="threefry2x32")
+        return jax.random.wrap_key_data(jax.device_put(np.zeros(2, np.uint32)), impl="threefry2x32")
     if isinstance(key, numbers.Integral):
         return jax.random.key(key)
     if not hasattr(key, "dtype"):
         raise TypeError(f"Expected a key such as jax.random.key(0), not {type(key).__name__}.")
     is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
-    return key if is_typed else jax.random.wrap_key_data(key)  # type: ignore[return-value]
+    return key if is_typed else jax.random.wrap_key_data(key)
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
@@ -82,11 +83,9 @@ def prepare(views: Sequence[View], sampled: bool | None) -> tuple[View, ...]:
 
 def bare(fit: Fit) -> Fit:
     """A fit's parameters alone, so that its labels and history stay out of the compile cache."""
-    views = tuple(
-        dataclasses.replace(view, column_labels=None, **{_other_labels(view): None})
-        for view in fit.views
-    )
-    return dataclasses.replace(fit, views=views, info=None, labels=None)  # type: ignore[arg-type]
+    views: Any = fit.views
+    views = tuple(replace(view, column_labels=None, **{_other_labels(view): None}) for view in views)
+    return replace(fit, views=views, info=None, labels=None)
 
 
 def _other_labels(parameters: Any) -> str:
@@ -109,6 +108,16 @@ def check_init(init: Fit | None, views: Sequence[View], labels: Labels, dim: int
     return bare(init)
 
 
+def step_limit(max_steps: int | None, prepared: Sequence[View], least: int = 1) -> int:
+    if max_steps is None:
+        return default_steps(prepared[0].n_nodes) if is_sampled(prepared) else 2000
+    return check_count(max_steps, "max_steps", least)
+
+
+def fastest_solver(objective: Objective, tolerance: Array, max_steps: int) -> Solver:
+    return Stochastic(objective, max_steps) if is_sampled(objective) else Lbfgs(objective, tolerance)
+
+
 def run(plan: Plan, arguments: Any, key: Any, progress: bool | None = None) -> Fit:
     """Solve, where `arguments[0]` holds the prepared views."""
     key = as_key(key)
@@ -124,18 +133,18 @@ def run(plan: Plan, arguments: Any, key: Any, progress: bool | None = None) -> F
             total=total, unit="step", delay=delay, disable=progress is False, leave=False
         ) as bar:
             fit = solve_in_stages(plan, arguments, key, bar.update)
-    return dataclasses.replace(fit, sampled=is_sampled(arguments))
+    return replace(fit, sampled=is_sampled(arguments))
 
 
 def _under_trace() -> bool:
     """Whether JAX is staging code, even if our own arguments are constants."""
-    return is_traced(jax.device_put(np.zeros((), np.int32)))
+    return is_traced(jax.lax.stop_gradient(jax.device_put(np.zeros((), np.float32))))
 
 
 def label(fit: Fit, views: Sequence[View], labels: Labels) -> Fit:
     """Put the names back on a fit, and warn if it did not converge."""
     named = tuple(
-        dataclasses.replace(
+        replace(
             parameters,
             column_labels=view.column_labels,
             **{_other_labels(parameters): getattr(view, _other_labels(parameters))},
@@ -146,4 +155,4 @@ def label(fit: Fit, views: Sequence[View], labels: Labels) -> Fit:
     if not is_traced(fit.info.status) and (status := Status(int(fit.info.status))):
         advice = ADVICE[status].format(steps=int(fit.info.steps))
         warnings.warn(f"{fit.method} did not converge: {advice}.", ConvergenceWarning, stacklevel=4)
-    return dataclasses.replace(fit, views=named, labels=labels, covariates=covariates)
+    return replace(fit, views=named, labels=labels, covariates=covariates)

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from lsjm.data.join import check_views, join
-from lsjm.estimators.shell import check_count, check_dim, check_init, label, number, prepare, run
+from lsjm.estimators.shell import check_count, check_dim, check_init, label, number, prepare, run, fastest_solver, step_limit
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.factor_analysis import FactorAnalysis
 from lsjm.inference.lbfgs import Lbfgs
@@ -30,7 +30,7 @@ class _Build(NamedTuple):
 
     def __call__(self, views: Any, init: Fit | None, priors: Priors, tolerance: Array) -> Solver:
         bound = JointBound.of(views, init, priors, self.dim, self.method)
-        return Stochastic(bound, self.max_steps) if is_sampled(views) else Lbfgs(bound, tolerance)
+        return fastest_solver(bound, tolerance, self.max_steps)
 
 
 def default_starts(n_nodes: int) -> int:
@@ -66,14 +66,13 @@ def _fit_jointly(
         starts = (
             default_starts(n_nodes) if init is None and networks and not is_sampled(prepared) else 1
         )
-    if max_steps is None:
-        max_steps = Stochastic.default_steps(prepared) if is_sampled(prepared) else 2000
+    max_steps = step_limit(max_steps, prepared)
     priors = Priors(
         number(intercept_mean, "intercept_mean", signed=True),
         number(intercept_variance, "intercept_variance", positive=True),
         number(position_variance, "position_variance", positive=True),
     )
-    build = _Build(method, dim, check_count(max_steps, "max_steps"))
+    build = _Build(method, dim, max_steps)
     arguments = (
         prepared,
         check_init(init, views, labels, dim),

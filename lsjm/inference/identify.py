@@ -13,7 +13,7 @@ def principal_axes(positions: Float[Array, "nodes dim"]) -> Float[Array, "dim di
 
 
 def axis_signs(positions: Float[Array, "nodes dim"]) -> Float[Array, " dim"]:
-    """Signs that put each coordinate's longer tail on the positive side, whatever the node order."""
+    """Signs that put each coordinate's longer tail on the positive side, in any node order."""
     return jnp.where(jnp.sum(positions**3, axis=0) < 0, -1.0, 1.0)
 
 

@@ -29,10 +29,10 @@ class History(NamedTuple):
     changes: Float[Array, "memory size"]
     products: Float[Array, " memory"]
     inverse: Float[Array, "memory memory"]
-    count: Array
+    stored: Array
 
     def remember(self, move: Array, change: Array, usable: Array) -> "History":
-        slot = self.count % MEMORY
+        slot = self.stored % MEMORY
         # An unusable pair leaves an empty slot, which the products then ignore.
         move, change = jnp.where(usable, move, 0), jnp.where(usable, change, 0)
         moves = self.moves.at[slot].set(move)
@@ -44,7 +44,7 @@ class History(NamedTuple):
             self.changes.at[slot].set(change),
             jnp.where(new, overlaps, self.products),
             jnp.where(new & usable, column[:, None], kept),
-            self.count + usable,
+            self.stored + usable,
         )
 
 

@@ -34,6 +34,10 @@ class Objective:
         """Zeros in the shape of `metric`."""
         return jax.tree.map(jnp.zeros_like, parameters)
 
+    def rates(self, parameters: Any) -> Any:
+        """Each leaf's learning rate in a sampled fit, as a multiple of the usual one."""
+        return jax.tree.map(lambda _: 1.0, parameters)
+
     def result(self, parameters: Any, info: Info) -> Fit:
         raise NotImplementedError
 

@@ -1,4 +1,4 @@
-"""Projected gradient descent: Algorithm 1 of Zhang, Xu and Zhu (2022), and their one-step update."""
+"""Projected gradient descent: Algorithm 1 of Zhang, Xu and Zhu (2022), and their one step."""
 
 from typing import NamedTuple
 

@@ -22,7 +22,7 @@ from lsjm.model.blocks import (
     standardize_covariates,
 )
 from lsjm.model.families import softplus
-from lsjm.model.kernel import Sums, Tile, pair_sum
+from lsjm.model.kernel import Sums, Terms, Tile, pair_sum
 from lsjm.model.linalg import beside, invert, matmul
 from lsjm.model.parameters import (
     AttributeParameters,
@@ -60,20 +60,18 @@ def expected_link_terms(
 
     def sides(scaled: Array, constant: Array) -> tuple[Array, Array]:
         offsets = constant / 2 - jnp.sum(scaled * means, 1)
-        return beside(2 * scaled, offsets, 1.0), beside(means, 1.0, offsets)
+        return beside(2 * means, offsets, 1.0), beside(means, 1.0, offsets)
 
-    def term(tile: Tile, rows: Any, columns: Any, coefficients: Any) -> tuple[Array, Array]:
-        extra = covariate_term(tile, coefficients)
-        return tile.dot(rows[0], columns[0]) + extra, softplus(
-            tile.dot(rows[1], columns[1]) + extra
-        )
+    def term(tile: Tile, rows: Any, columns: Any, shared: Any) -> tuple[Array, Array]:
+        extra = covariate_term(tile, shared[1])
+        blurred = tile.dot(matmul(rows[1], shared[0]), columns[1])
+        return tile.dot(rows[0], columns[0]) + extra, softplus(blurred + extra)
 
+    level = intercept.means + (intercept.covariances - log_determinant) / 2
     linear = sides(means, intercept.means - 2 * jnp.trace(covariance))
-    blurred = sides(
-        matmul(means, inverse), intercept.means + (intercept.covariances - log_determinant) / 2
-    )
-    inputs = Sums(*zip(linear, blurred), coefficients)  # type: ignore[call-arg]
-    return pair_sum(term, block.symmetric, block.cells, inputs, block.covariates)
+    rows, columns = zip(linear, sides(matmul(means, inverse), level))
+    inputs = Sums(rows, columns, (jax.scipy.linalg.block_diag(inverse, jnp.eye(2)), coefficients))
+    return pair_sum(term, Terms(block.symmetric), block.cells, inputs, block.covariates)
 
 
 def expected_attribute_terms(
@@ -162,11 +160,11 @@ class TableSource:
         )
 
     def _precision(self, block: Block, dim: int) -> Array:
-        """Separable binary and count columns need a prior on their loadings, and real ones do not."""
+        """Separable columns need a prior on their loadings, and real ones do not."""
         return jnp.array([0.01 if block.family.has_unit else 1.0] * dim + [0.01])
 
     def penalty(self, own: Any) -> Any:
-        total = 0.0
+        total: Any = 0.0
         for block, (columns, shape) in zip(self.blocks, own):
             deviations = columns.at[:, -1].add(-block.null_predictor)
             total += jnp.sum(self._precision(block, columns.shape[1] - 1) * deviations**2) / 2
@@ -175,7 +173,7 @@ class TableSource:
 
     def metric(self, posterior: Gaussians, own: Any) -> Any:
         metrics = []
-        for block, (columns, shape) in zip(self.blocks, own):
+        for block, (_, shape) in zip(self.blocks, own):
             weight = block.count * block.family.curvature(block.null_predictor, shape)
             squares = jnp.append(
                 jnp.mean(posterior.means**2, 0) + jnp.diagonal(posterior.covariances), 1

@@ -1,5 +1,6 @@
 """Starts that draw on all the views at once."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,20 +12,28 @@ from lsjm.inference.spectral import Operator, leading_eigenpairs, neighbour_sums
 from lsjm.model.blocks import Block
 from lsjm.model.cells import map_values, observed_counts, value_sums
 from lsjm.model.kernel import multiply, observed_sums
-from lsjm.model.linalg import matmul
+from lsjm.model.linalg import beside, matmul
+
+LEAST_SHARE = 0.2
+"""A dimension that starts knowing less of its variance than this dies before it can learn."""
 
 
-def _is_tie(values: Array) -> Array:
-    return (values > 0).astype(values.dtype)
+def _is_tie(block: Block) -> Callable[[Array], Array]:
+    """A value counts as a tie if it is positive and not below the average."""
+    least = 0.999 * jnp.maximum(block.total.sum() / jnp.maximum(block.count.sum(), 1), 0)
+    return lambda values: (values > least).astype(values.dtype)
 
 
-def union(networks: tuple[Block, ...], n_nodes: int) -> tuple[Operator, Float[Array, " nodes"]]:
+def tie_counts(block: Block, axis: int) -> Array:
+    return value_sums(block.cells, axis, _is_tie(block))
+
+
+def union(networks: Sequence[Block], n_nodes: int) -> tuple[Operator, Float[Array, " nodes"]]:
     """The product with the sum of the networks' undirected 0/1 matrices, and its row sums."""
-    products = [neighbour_sums(map_values(b.cells, _is_tie), b.symmetric) for b in networks]
+    products = [neighbour_sums(map_values(b.cells, _is_tie(b)), b.symmetric) for b in networks]
     degrees = jnp.zeros(n_nodes)
     for block in networks:
-        degrees += value_sums(block.cells, 1, _is_tie)
-        degrees += 0 if block.symmetric else value_sums(block.cells, 0, _is_tie)
+        degrees += tie_counts(block, 1) + (0 if block.symmetric else tie_counts(block, 0))
     return lambda vectors: sum((product(vectors) for product in products), 0 * vectors), degrees
 
 
@@ -58,21 +67,84 @@ def centred_products(block: Block) -> tuple[Operator, Operator]:
     return forward, backward
 
 
+def _table_spectrum(
+    tables: Sequence[Block], rank: int, key: Array, attempt: Array
+) -> tuple[Float[Array, " rank"], Float[Array, "nodes rank"]]:
+    """The leading eigenpairs of `X Xᵀ`, for the standardised columns X of all the tables."""
+    products = [centred_products(block) for block in tables]
+    busy: Any = sum(tie_counts(block, 1) for block in tables)
+
+    def covariance(vectors: Array) -> Any:
+        return sum(forward(backward(vectors)) for forward, backward in products)
+
+    probe = structural_noise(key, attempt, busy, lambda x: 0 * x, rank)
+    values, vectors = leading_eigenpairs(covariance, probe, 8)
+    return values, vectors + 0.01 * probe / len(probe) ** 0.5
+
+
 def principal_components(
-    tables: tuple[Block, ...], dim: int, key: Array, attempt: Array
+    tables: Sequence[Block], dim: int, key: Array, attempt: Array
 ) -> Float[Array, "nodes dim"]:
     """The leading components of the standardised columns, each with variance 1."""
     n_nodes = tables[0].cells.shape[0]
-    products = [centred_products(block) for block in tables]
-    busy = sum(value_sums(block.cells, 1, _is_tie) for block in tables)
+    return _table_spectrum(tables, min(dim + 4, n_nodes), key, attempt)[1][:, :dim] * n_nodes**0.5
 
-    def covariance(vectors: Array) -> Array:
-        return sum(forward(backward(vectors)) for forward, backward in products)  # type: ignore[return-value]
 
-    probe = structural_noise(key, attempt, busy, lambda x: 0 * x, min(dim + 4, n_nodes))  # type: ignore[arg-type]
-    return (
-        leading_eigenpairs(covariance, probe, 8)[1][:, :dim] * n_nodes**0.5 + 0.01 * probe[:, :dim]
-    )
+def joint_spectrum(
+    networks: Sequence[Block], tables: Sequence[Block], dim: int, key: Array, attempt: Array
+) -> tuple[Float[Array, "nodes dim"], Float[Array, " dim"], list[Float[Array, " dim"]]]:
+    """Positions, the share of each dimension's variance that they know, and networks' weights.
+
+    The positions are eigenvectors of the degree-normalised adjacency matrix, nudged by the tables'
+    components. Negative eigenvalues count too, and give negative weights. How far an eigenvalue
+    stands out of the noise says how much of its vector is signal (Benaych-Georges and
+    Nadakuditi, 2011).
+    """
+    if not networks:
+        return 0.5**0.5 * principal_components(tables, dim, key, attempt), jnp.full(dim, 0.5), []
+    n_nodes = networks[0].cells.shape[0]
+    rank = min(dim + 4, n_nodes)
+    spread, degrees = union(networks, n_nodes)
+    typical = degrees.mean() + 1
+    scale = (degrees + typical - 0.9)[:, None] ** -0.5
+    hub = scale * degrees[:, None] / jnp.sqrt(jnp.sum((scale * degrees[:, None]) ** 2) + 1e-9)
+    if tables:
+        sizes, components = _table_spectrum(tables, rank, key, attempt)
+        sizes = jnp.clip(sizes / (sizes[min(2, rank - 1)] + 1e-3 * sizes[0] + 1e-9), 0, 2)
+
+    def operator(vectors: Array) -> Array:
+        # The shift settles near ties between the two ends of the spectrum for like nodes.
+        vectors -= hub * matmul(hub.T, vectors)
+        image = scale * spread(scale * vectors) + 0.5 / jnp.sqrt(typical) * vectors
+        if tables:
+            image += matmul(components * (0.3 * sizes), matmul(components.T, vectors))
+        return image - hub * matmul(hub.T, image)
+
+    probe = structural_noise(key, attempt, degrees, spread, rank)
+    values, vectors = leading_eigenpairs(operator, probe, 20)
+    vectors = scale * vectors[:, jnp.argsort(-jnp.abs(values))[:dim]]
+
+    def quotients(block: Block) -> Array:
+        """The eigenvalues in this network alone and, last, the variance of its noise."""
+        both = beside(vectors, scale**2)
+        return jnp.sum(both * union((block,), n_nodes)[0](both), 0)
+
+    by_network = [quotients(block) for block in networks]
+    together: Any = sum(by_network)
+    density = jnp.minimum(degrees.mean() / n_nodes / sum(2 - b.symmetric for b in networks), 0.9)
+    noise = jnp.sqrt(together[-1] / n_nodes * (1 - density)) + 1e-9
+    height = jnp.maximum(jnp.abs(together[:-1]) / noise, 2)
+    strength = (height + jnp.sqrt(height**2 - 4)) / 2
+    shares = jnp.clip(1 - strength**-2, LEAST_SHARE, 0.7)
+
+    def standardized(x: Array) -> Array:
+        return (x - x.mean(0)) / (x.std(0) + 1e-20)
+
+    # Eigenvectors of a sparse network pile up on a few nodes, which arcsinh spreads out.
+    positions = standardized(jnp.arcsinh(standardized(vectors)) + 1e-3 * probe[:, :dim])
+    size = 0.7 * jnp.minimum(strength, 2) / jnp.sqrt(typical)
+    weights = [jnp.where(each[:-1] < 0, -size, size) for each in by_network]
+    return positions * jnp.sqrt(shares), shares, weights
 
 
 def path_embedding(

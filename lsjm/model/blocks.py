@@ -19,7 +19,7 @@ from lsjm.model.cells import (
     with_sampler,
 )
 from lsjm.model.families import CATEGORICAL, Family, Kind
-from lsjm.model.kernel import Sums, Tile, pair_sum, weighted_sums
+from lsjm.model.kernel import Sums, Terms, Tile, pair_sum, weighted_sums
 from lsjm.model.linalg import einsum, invert
 from lsjm.model.parameters import (
     Factors,
@@ -69,19 +69,26 @@ class Block:
     def pair_terms(
         self, factors: Factors, shape: Array, spread: Factors | None = None
     ) -> Float[Array, ""]:
-        """The rest of the log-likelihood, or its expectation if predictors have variance `spread`."""
+        """The rest of the log-likelihood, or its expectation given the predictors' variances."""
 
-        def term(tile: Tile, *inputs: Any) -> tuple[Array, Array]:
-            eta, variance, shape = unpack(tile, *inputs)
-            if variance is None:
-                cumulant = self.family.cumulant(eta, shape)
-            else:
-                cumulant = self.family.expected_cumulant(eta, variance, shape)
-            dispersion = self.family.dispersion(shape)
-            return eta / dispersion, cumulant / dispersion
+        def part(spread: Factors | None, terms: Terms) -> Array:
+            def term(tile: Tile, *inputs: Any) -> tuple[Array, Array]:
+                eta, variance, shape = unpack(tile, *inputs)
+                if variance is None:
+                    cumulant = self.family.cumulant(eta, shape)
+                else:
+                    cumulant = self.family.expected_cumulant(eta, variance, shape)
+                dispersion = self.family.dispersion(shape)
+                return eta / dispersion, cumulant / dispersion
 
-        inputs, unpack = self._inputs(factors, shape, spread)
-        return pair_sum(term, self.symmetric, self.cells, inputs, self.covariates)
+            inputs, unpack = self._inputs(factors, shape, spread)
+            return pair_sum(term, terms, self.cells, inputs, self.covariates)
+
+        terms = Terms(self.symmetric)
+        if spread is None or isinstance(self.cells, Dense):
+            return part(spread, terms)
+        # The edges' own term needs no variances, and is much faster without them.
+        return part(spread, terms._replace(values=False)) + part(None, terms._replace(counts=False))
 
     def log_likelihood(
         self, factors: Factors, shape: Array, spread: Factors | None = None
@@ -134,6 +141,9 @@ class Block:
         """This block's part of arrays that have a row for each of the table's responses."""
         index = np.asarray(self.responses)
         return jax.tree.map(lambda x: x if len(x) == len(index) else x[index], by_response)
+
+    def pick_columns(self, factors: Factors) -> Factors:
+        return factors._replace(columns=self.pick(factors.columns))
 
     def columns_of(self, kinds: tuple[Kind, ...]) -> np.ndarray:
         """The table's column behind each of this block's responses."""
@@ -207,7 +217,7 @@ def in_own_units(
 
 
 def group_responses(kinds: tuple[Kind, ...]) -> dict[Kind, list[int]]:
-    """The responses of each kind of column. The indicators of all categorical columns are one kind."""
+    """The responses of each kind of column. All categorical indicators are one kind."""
     groups: dict[Kind, list[int]] = {}
     for response, column in enumerate(response_columns(kinds)):
         kind = Kind(CATEGORICAL) if kinds[column].name == CATEGORICAL else kinds[column]

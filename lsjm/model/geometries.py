@@ -10,10 +10,12 @@ from lsjm.model.linalg import matmul
 
 
 class Side(NamedTuple):
-    """One end of a tie. A pair's term is `coordinates_i · coordinates_j + offsets_i + offsets_j`."""
+    """One end of a tie, whose term is `coordinates_i · coordinates_j + offsets_i + offsets_j`."""
 
     coordinates: Float[Array, "nodes dim"]
     offsets: Float[Array, " nodes"] | float = 0.0
+    weights: Float[Array, " dim"] | None = None
+    """Factors for the sender's coordinates, kept apart so that both ends stay alike."""
 
 
 class Geometry(NamedTuple):
@@ -43,10 +45,10 @@ def _root(negated_square: Array) -> Array:
 
 def _learned(senders: Array, receivers: Array, network: Any) -> tuple[Side, Side]:
     weights = network.distance_share * jnp.diagonal(network.interaction) / 2
-    return (
-        Side(matmul(senders, network.interaction), -matmul(senders**2, weights)),
-        Side(receivers, -matmul(receivers**2, weights)),
-    )
+    left, right = (Side(ends, -matmul(ends**2, weights)) for ends in (senders, receivers))
+    if network.directed:
+        return left._replace(coordinates=matmul(senders, network.interaction)), right
+    return left._replace(weights=jnp.diagonal(network.interaction)), right
 
 
 GEOMETRIES: dict[str, Geometry] = {

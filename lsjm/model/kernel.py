@@ -75,7 +75,6 @@ def sweep(
     cells: Cells,
     inputs: Sums,
     zeros: Sums,
-    *,
     covariates: Array | None = None,
     values: bool = True,
     counts: bool = True,
@@ -218,6 +217,19 @@ def _draw_partners(cells: Sparse, n_blocks: int) -> tuple[Array, Array]:
 Term = Callable[[Tile, Any, Any, Any], tuple[Array, Array]]
 
 
+class Terms(NamedTuple):
+    """Which of the two terms of sparse cells to sum.
+
+    `symmetric` promises that cell (i, j) equals cell (j, i), and that every parameter enters the
+    row and column inputs alike or else through the shared ones. Each pair then counts once, and
+    the gradient needs only the rows' half of the work.
+    """
+
+    symmetric: bool
+    values: bool = True
+    counts: bool = True
+
+
 def _cell_values(term: Term, tile: Tile, *inputs: Any) -> Array:
     natural, cumulant = term(tile, *inputs)
     if tile.values is None:
@@ -229,28 +241,25 @@ def _cell_values(term: Term, tile: Tile, *inputs: Any) -> Array:
 
 @partial(jax.custom_jvp, nondiff_argnums=(0, 1))
 def pair_sum(
-    term: Term, symmetric: bool, cells: Cells, inputs: Sums, covariates: Array | None = None
+    term: Term, terms: Terms, cells: Cells, inputs: Sums, covariates: Array | None = None
 ) -> Float[Array, ""]:
     """`Σ_observed [y · natural − cumulant]`, where `term(tile, *inputs)` gives the two.
 
     The gradient with respect to `inputs` comes from the same single pass, so nothing of the size
     of the matrix is kept for it. The data count as constants.
-
-    `symmetric` promises that cell (i, j) equals cell (j, i) whatever the parameters. Each pair
-    then counts once, and half of the gradient's work is saved.
     """
 
     def visit(tile: Tile, *inputs: Any) -> Sums:
         return Sums(total=_cell_values(term, tile, *inputs).sum(-1).sum())
 
     zero = jnp.zeros((), jnp.result_type(*jax.tree.leaves(inputs)))
-    total = sweep(visit, cells, inputs, Sums(total=zero), covariates=covariates).total
-    return total / 2 if symmetric else total
+    total = sweep(visit, cells, inputs, Sums(total=zero), covariates, *terms[1:]).total
+    return total / 2 if terms.symmetric else total
 
 
 @pair_sum.defjvp
-def _pair_sum_jvp(term: Term, symmetric: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    cells, inputs, covariates = primals
+def _pair_sum_jvp(term: Term, terms: Terms, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (cells, inputs, covariates), symmetric = primals, terms.symmetric
 
     def visit(tile: Tile, *inputs: Any) -> Sums:
         values, pull_back = jax.vjp(partial(_cell_values, term, tile), *inputs)
@@ -260,7 +269,7 @@ def _pair_sum_jvp(term: Term, symmetric: bool, primals: Any, tangents: Any) -> t
     rows, columns, shared = jax.tree.map(jnp.zeros_like, inputs)
     zero = jnp.zeros((), jnp.result_type(*jax.tree.leaves(inputs)))
     zeros = Sums(rows, None if symmetric else columns, (zero, shared))
-    rows, columns, (total, shared) = sweep(visit, cells, inputs, zeros, covariates=covariates)
+    rows, columns, (total, shared) = sweep(visit, cells, inputs, zeros, covariates, *terms[1:])
 
     def along(gradient: Any, tangent: Any) -> Any:
         return sum(jax.tree.leaves(jax.tree.map(lambda g, t: jnp.sum(g * t), gradient, tangent)))
@@ -280,7 +289,7 @@ def weighted_sums(
     of_rows: Array | None = None,
     covariates: Array | None = None,
 ) -> tuple[Any, Any]:
-    """`W @ of_columns` and `Wᵀ @ of_rows`, where `W` is `weigh(tile, *inputs)` on observed cells."""
+    """`W @ of_columns` and `Wᵀ @ of_rows`, with `W = weigh(tile, *inputs)` on observed cells."""
 
     def visit(tile: Tile, rows: Any, columns: Any, shared: Any) -> Sums:
         assert tile.counts is not None

@@ -8,7 +8,21 @@ from jaxtyping import Array, Float
 
 from lsjm.model.geometries import GEOMETRIES
 from lsjm.model.linalg import apply, beside, matmul
-from lsjm.model.parameters import Factors, NetworkParameters, Uncertainty
+from lsjm.model.parameters import (
+    AttributeParameters,
+    Factors,
+    NetworkParameters,
+    Uncertainty,
+    effect_mask,
+    product,
+)
+
+BOTH_UNKNOWN = 0.3
+"""ρ, the weight in the bound of the product of two factors' variances.
+
+Independent posteriors overstate that term, since the true ones are correlated. At 1 it is
+charged in full, and a sparse network cannot afford dimensions that do predict its links.
+"""
 
 
 def link_variances(
@@ -34,9 +48,9 @@ def link_variances(
 
     def term(both: Array) -> Array:
         left, right = geometry.factors(both[None, :dim], both[None, dim:], network)
-        value = jnp.sum(left.coordinates * right.coordinates) + jnp.sum(
-            left.offsets + right.offsets
-        )
+        weights = 1.0 if left.weights is None else left.weights
+        value = jnp.sum(weights * left.coordinates * right.coordinates)
+        value += jnp.sum(left.offsets + right.offsets)
         return value if geometry.transform is None else geometry.transform(value)
 
     slopes = jax.vmap(jax.grad(term))(beside(positions[rows], others[columns]))
@@ -74,9 +88,47 @@ def link_variances(
     return shift, variance  # type: ignore[return-value]
 
 
-def link_spread(positions: Any, covariances: Any, network: NetworkParameters) -> Factors | None:
-    return None
+def link_spread(
+    positions: Float[Array, "nodes dim"], variances: Array, network: NetworkParameters
+) -> Factors:
+    """The variance of every tie's predictor in the learned geometry, as one product of factors.
+
+    For the sender's end it is `var(a_i) + Σ_c v_ic (u_jc − κ W_cc z_ic)²` with `u_j = W z_j`.
+    A distance term is concave, so moving a node can raise it only so far. The Gaussian integral of
+    its exponential accounts for that by dividing `v_ic` by `1 + 2 κ W_cc v_ic`.
+    """
+    known: Any = network.variances
+    interaction: Any = network.interaction
+    others, other_variances = positions, _diagonal(variances)
+    if network.column_positions is not None:
+        others, other_variances = network.column_positions, _diagonal(known.column_positions)
+
+    def end(means: Array, variances: Array, effects: Array, matrix: Array) -> tuple[Array, Array]:
+        """What this end's uncertainty is, and how much the other end's matters to it."""
+        bend = network.distance_share * jnp.diagonal(matrix)
+        pull, felt = means * bend, variances / (1 + 2 * jnp.maximum(bend, 0) * variances)
+        own = beside(felt, -2 * felt * pull, effects + jnp.sum(felt * pull**2, 1))
+        reach = matmul(means, matrix)
+        return own, beside(reach**2 + BOTH_UNKNOWN / 2 * matmul(variances, matrix**2), reach, 1.0)
+
+    senders = end(positions, _diagonal(variances), known.sender_effects, interaction)
+    receivers = senders
+    if known.receiver_effects is not None:
+        receivers = end(others, other_variances, known.receiver_effects, interaction.T)
+    return Factors(product, beside(*senders), beside(*receivers[::-1]))
 
 
-def attribute_spread(positions: Any, covariances: Any, table: Any) -> Factors | None:
-    return None
+def attribute_spread(
+    positions: Float[Array, "nodes dim"], variances: Array, table: AttributeParameters
+) -> Factors:
+    """The variance of every response's predictor, where the loadings are uncertain too."""
+    known: Any = table.variances
+    rows = beside(_diagonal(variances), positions**2)
+    columns = beside((table.loadings**2 + BOTH_UNKNOWN * known.loadings).T, known.loadings.T)
+    if known.node_effects is None:
+        return Factors(product, rows, columns)
+    return Factors(product, beside(rows, known.node_effects), beside(columns, effect_mask(table)))
+
+
+def _diagonal(variances: Array) -> Float[Array, "nodes dim"]:
+    return variances if variances.ndim == 2 else jnp.diagonal(variances, axis1=1, axis2=2)

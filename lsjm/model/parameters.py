@@ -177,6 +177,10 @@ def product(tile: Tile, left: Array, right: Array, coefficients: Array | None = 
     return tile.dot(left, right) + covariate_term(tile, coefficients)
 
 
+def _weighted_product(tile: Tile, left: Array, right: Array, shared: Any) -> Array:
+    return product(tile, left * shared[0], right, shared[1])
+
+
 def covariate_term(tile: Tile, coefficients: Array | None) -> Any:
     if coefficients is None or tile.covariates is None:
         return 0.0
@@ -191,19 +195,22 @@ def link_factors(positions: Float[Array, "nodes dim"], network: NetworkParameter
     senders, receivers = network.sender_effects, network.receiver_effects
     senders = jnp.zeros(len(positions), positions.dtype) if senders is None else senders
     receivers = senders if receivers is None else receivers
-    senders = senders + network.intercept
+    senders, receivers = senders + network.intercept / 2, receivers + network.intercept / 2
     if geometry.transform is None:
         # Adding the node terms inside the product is faster than a pass of their own.
         rows = beside(left.coordinates, senders + left.offsets, 1.0)
         columns = beside(right.coordinates, 1.0, receivers + right.offsets)
-        return Factors(product, rows, columns, network.coefficients)
+        if left.weights is None:
+            return Factors(product, rows, columns, network.coefficients)
+        weights = jnp.pad(left.weights, (0, 2), constant_values=1)
+        return Factors(_weighted_product, rows, columns, (weights, network.coefficients))
     transform = geometry.transform
 
     def predict(tile: Tile, rows: Any, columns: Any, coefficients: Any) -> Array:
         effects = tile.per_row(rows[1]) + columns[1] + covariate_term(tile, coefficients)
         return transform(tile.dot(rows[0], columns[0])) + effects
 
-    rows_, columns_ = beside(*left, 1.0), beside(right.coordinates, 1.0, right.offsets)
+    rows_, columns_ = beside(left.coordinates, left.offsets, 1.0), beside(right.coordinates, 1.0, right.offsets)
     return Factors(predict, (rows_, senders), (columns_, receivers), network.coefficients)
 
 
@@ -212,6 +219,10 @@ def attribute_factors(positions: Float[Array, "nodes dim"], table: AttributePara
     rows, columns = beside(positions, 1.0), beside(table.loadings.T, table.intercepts)
     if table.node_effects is None:
         return Factors(product, rows, columns)
-    applies = np.array([takes_node_effect(kind) for kind in table.kinds], positions.dtype)
-    columns = beside(columns, jnp.asarray(applies[response_columns(table.kinds)]))
-    return Factors(product, beside(rows, table.node_effects), columns)
+    return Factors(product, beside(rows, table.node_effects), beside(columns, effect_mask(table)))
+
+
+def effect_mask(table: AttributeParameters) -> Float[Array, " responses"]:
+    """1 for the responses that the node effects apply to, and 0 for the others."""
+    applies = np.array([takes_node_effect(kind) for kind in table.kinds])
+    return jnp.asarray(applies[response_columns(table.kinds)], float)

@@ -1,6 +1,7 @@
 """Frozen dataclasses that JAX transformations can see through."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
@@ -27,6 +28,10 @@ def pytree(cls: type[T]) -> type[T]:
         for role in (None, "static", "transient")
     ]
     return jax.tree_util.register_dataclass(made, *roles)
+
+
+replace: Callable[..., Any] = dataclasses.replace
+"""A copy with some fields changed, for code that handles several kinds of pytree alike."""
 
 
 def is_traced(tree: Any) -> bool:

@@ -1,0 +1,123 @@
+"""The variational bound behind `lsjm.fit`: any views, with learned priors and geometry."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from lsjm.inference.clusters import Clusters, initial_clusters, log_joint, mixture_divergence
+from lsjm.inference.identify import axis_signs
+from lsjm.inference.learned_sources import Axes, ColumnSource, LinkSource, as_diagonals
+from lsjm.inference.objective import Objective
+from lsjm.inference.result import Fit, Info, Mixture
+from lsjm.inference.shrinkage import Normals
+from lsjm.inference.starts import joint_spectrum
+from lsjm.model.blocks import attribute_blocks, network_block, standardize_covariates
+from lsjm.model.pytree import pytree, static
+from lsjm.model.views import Network, View
+
+
+class Point(NamedTuple):
+    positions: Normals
+    sources: tuple[Any, ...]
+    clusters: Clusters | None
+
+
+def source_of(view: View) -> LinkSource | ColumnSource:
+    units = {"center": view.center, "scale": view.scale}
+    if isinstance(view, Network):
+        block, covariate_units = standardize_covariates(network_block(view))
+        return LinkSource(block, covariate_units, units, view.directed, view.two_mode)
+    return ColumnSource(attribute_blocks(view), units, view.kinds)
+
+
+@pytree
+class LearnedBound(Objective):
+    """The negative bound, for an independent normal posterior on each coordinate of each node.
+
+    A dimension that the data do not pay for falls back to its prior, and its weights to zero.
+    """
+
+    sources: tuple[LinkSource | ColumnSource, ...]
+    init: Fit | None
+    n_clusters: Array
+    size: tuple[int, int] = static()
+    slots: int = static()
+    """The most clusters, or 0 for a standard normal prior."""
+
+    @property
+    def n_nodes(self) -> int:
+        return self.size[0]
+
+    def initial(self, key: Array, attempt: Array) -> Point:
+        dim, init = self.size[1], self.init
+        if init is not None:
+            assert init.covariances is not None
+            positions = Normals.of(init.positions, jnp.diagonal(init.covariances, axis1=1, axis2=2))
+            own = [source.resume(positions, view) for source, view in zip(self.sources, init.views)]
+        else:
+            networks, tables = [], []
+            for source in self.sources:
+                if isinstance(source, ColumnSource):
+                    tables += source.blocks
+                else:
+                    (tables if source.two_mode else networks).append(source.block)
+            means, shares, weights = joint_spectrum(networks, tables, dim, key, attempt)
+            positions, of_network = Normals.of(means, 1 - shares), iter(weights)
+            own = [
+                source.initial(dim, next(of_network) if _is_square(source) else jnp.full(dim, 0.5))
+                for source in self.sources
+            ]
+        if not self.slots:
+            return Point(positions, tuple(own), None)
+        clusters = initial_clusters(key, positions, self.slots, self.n_clusters)
+        return Point(positions, tuple(own), clusters)
+
+    def loss(self, point: Point) -> Array:
+        positions = point.positions.standardized()
+        if point.clusters is None:
+            loss = positions.standard_divergence()
+        else:
+            loss = mixture_divergence(positions, point.clusters.mixture(self.n_clusters))
+            loss += point.clusters.penalty(self.n_clusters)
+        for source, own in zip(self.sources, point.sources):
+            loss += source.loss(positions, own)
+        return loss
+
+    def metric(self, point: Point) -> Point:
+        positions = point.positions.standardized()
+        return Point(
+            point.positions.metric,
+            tuple(source.metric(positions, own) for source, own in zip(self.sources, point.sources)),
+            point.clusters and point.clusters.metric(self.n_clusters, self.n_nodes),
+        )
+
+    def rates(self, point: Point) -> Point:
+        own = tuple(source.rates(own) for source, own in zip(self.sources, point.sources))
+        return Objective.rates(self, point)._replace(sources=own)
+
+    def result(self, point: Point, info: Info) -> Fit:
+        positions, parts = point.positions.standardized(), list(zip(self.sources, point.sources))
+        relevance = jnp.stack([source.relevance(positions, own) for source, own in parts])
+        axes = Axes(jnp.argsort(-relevance.max(0)), axis_signs(positions.means))
+        views = tuple(
+            dataclasses.replace(source.result(positions, own, axes), relevance=shares[axes.order])
+            for (source, own), shares in zip(parts, relevance)
+        )
+        covariances = as_diagonals(positions.variances[:, axes.order])
+        fit = Fit(axes.turn(positions.means), views, covariances, info.negated(), method="fit")
+        if point.clusters is None:
+            return fit
+        mixture = point.clusters.mixture(self.n_clusters)
+        weights, means, variances = (part[jnp.argsort(-mixture.weights)] for part in mixture)
+        return dataclasses.replace(
+            fit,
+            memberships=jax.nn.softmax(log_joint(positions, Mixture(weights, means, variances))),
+            mixture=Mixture(weights, axes.turn(means), variances[:, axes.order]),
+        )
+
+
+def _is_square(source: LinkSource | ColumnSource) -> bool:
+    return isinstance(source, LinkSource) and not source.two_mode
