@@ -82,7 +82,8 @@ def sparse_cells(
     if unobserved.any():
         hidden = pad(cells.where(unobserved)._replace(values=np.ones(unobserved.sum())))
     nonzero = pad(cells.where(~unobserved & (cells.values != 0)))
-    return Sparse(*jax.device_put((nonzero, hidden, has_row, has_column)), hollow=hollow)
+    arrays: Any = nonzero, hidden, has_row, has_column
+    return jax.device_put(Sparse(arrays[0], arrays[1], arrays[2], arrays[3], hollow=hollow))
 
 
 def coordinates(cells: Cells) -> tuple[Coordinates, np.ndarray, np.ndarray]:
@@ -99,6 +100,17 @@ def coordinates(cells: Cells) -> tuple[Coordinates, np.ndarray, np.ndarray]:
         hidden = hidden._replace(values=hidden.values * np.nan).where(hidden.values != 0)
         listed = Coordinates(*map(np.concatenate, zip(listed, hidden)))
     return listed, np.asarray(cells.has_row), np.asarray(cells.has_column)
+
+
+def to_scipy(cells: Cells) -> tuple[Any, Any]:
+    """Two SciPy arrays: the observed values, and ones at the single unobserved cells."""
+    from scipy.sparse import csr_array
+
+    listed = coordinates(cells)[0]
+    unobserved = np.isnan(listed.values)
+    parts = listed.where(~unobserved), listed._replace(values=unobserved * np.float32(1)).where(unobserved)
+    values, missing = (csr_array((x.values, (x.rows, x.columns)), cells.shape) for x in parts)
+    return values, missing
 
 
 def dense_array(cells: Cells) -> Any:

@@ -58,7 +58,7 @@ def fit(
     clusters: int | Iterable[int] | None = None,
     key: Array | None = None,
     max_steps: int | None = None,
-    tolerance: float = 1e-4,
+    tolerance: float = 3e-4,
     sampled: bool | None = None,
     init: Fit | None = None,
     progress: bool | None = None,

@@ -25,6 +25,7 @@ from lsjm.model.pytree import pytree, static
 LEVEL_VARIANCE = 25.0
 """The prior variance of intercepts around the null model's, and of weights and coefficients."""
 ASYMMETRY_VARIANCE = 0.25
+SIZE_VARIANCE = 1.0
 ROW_EFFECT_SQUARE = 0.01
 
 
@@ -177,7 +178,7 @@ class LinkSource:
     def rates(self, own: Links) -> Links:
         """A step in the geometry moves every pair at once, so it must be a short one."""
         asymmetry: Any = 0.1 if self.directed else None
-        slow: Any = 0.2
+        slow: Any = 0.4
         ones = jax.tree.map(lambda _: 1.0, own)
         return ones._replace(weights=slow, distance_share=slow, asymmetry=asymmetry)
 
@@ -209,6 +210,8 @@ class Columns(NamedTuple):
 
     levels: Float[Array, " responses"]
     loadings: Normals
+    sizes: Float[Array, "responses 1"]
+    """The logarithm of each response's own factor on the prior variances of its loadings."""
     shapes: tuple[Array, ...]
     effects: Normals | None
 
@@ -240,7 +243,7 @@ class ColumnSource:
         loadings = Normals.of(jnp.zeros((len(information), dim)), 1 / (information[:, None] + 5))
         effects = Normals.of(jnp.zeros((n_nodes, 1)), 1 / (information.sum() / n_nodes + 5))
         levels = jnp.zeros_like(information)
-        return Columns(levels, loadings, shapes, effects if self.has_effects else None)
+        return Columns(levels, loadings, levels[:, None], shapes, effects if self.has_effects else None)
 
     def resume(self, positions: Normals, fitted: Any) -> Columns:
         """The inverse of `result`."""
@@ -250,6 +253,7 @@ class ColumnSource:
         return Columns(
             fitted.intercepts - self.null_predictors,
             Normals.of(fitted.loadings.T, known.loadings.T),
+            jnp.zeros_like(fitted.intercepts[:, None]),
             tuple(block.pick_shape(fitted.shape) for block in self.blocks),
             effects,
         )
@@ -273,7 +277,9 @@ class ColumnSource:
         table = self.parameters(own)
         factors = attribute_factors(positions.means, table)
         spread = attribute_spread(positions.means, positions.variances, table)
-        loss = own.loadings.learned_divergence() + jnp.sum(own.levels**2) / (2 * LEVEL_VARIANCE)
+        means, log_variances = own.loadings
+        loss = Normals(means / jnp.exp(own.sizes / 2), log_variances - own.sizes).learned_divergence()
+        loss += jnp.sum(own.sizes**2 / SIZE_VARIANCE) / 2 + jnp.sum(own.levels**2) / (2 * LEVEL_VARIANCE)
         for block, shape in zip(self.blocks, own.shapes):
             loss -= block.log_likelihood(block.pick_columns(factors), shape, block.pick_columns(spread))
             loss += block.family.shape_penalty(shape, block.count)
@@ -285,6 +291,7 @@ class ColumnSource:
         return Columns(
             1 / (self._information(own.shapes) + 1),
             own.loadings.metric,
+            jnp.full_like(own.sizes, 2 / (2 + positions.means.shape[1])),
             tuple(1 / b.family.shape_information(b.statistics, b.count) for b in self.blocks),
             own.effects and own.effects.metric,
         )
