@@ -1,18 +1,20 @@
-"""Data drawn from the models, with the truth behind them. All of these work under `vmap`."""
+"""Data drawn from the models, with the truth behind them. All but `sparse` work under `vmap`."""
 
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from lsjm.analysis.attributes import response_moments
 from lsjm.analysis.links import link_predictors
-from lsjm.data.layout import check_dense_size
+from lsjm.data.layout import check_dense_size, floats
 from lsjm.data.networks import network
+from lsjm.data.splits import host_generator
 from lsjm.data.tables import attributes
-from lsjm.estimators.shell import as_key, check_count, check_dim
+from lsjm.estimators.shell import as_key, check_count, check_dim, check_geometry
 from lsjm.inference.identify import principal_axes
 from lsjm.inference.result import Fit
 from lsjm.model.families import FAMILIES, Kind
@@ -92,7 +94,7 @@ def _joint(
     positions -= positions.mean(0)
     positions *= jnp.sqrt(n_nodes / jnp.linalg.norm(matmul(positions.T, positions)))
     effects = ends[0] + (ends[1] - ends[0]) * jax.random.uniform(keys[2], (n_nodes,))
-    views = (NetworkParameters(sender_effects=effects), *_table(keys[3], dim, n_attributes, family))
+    views: Any = (NetworkParameters(sender_effects=effects), *_table(keys[3], dim, n_attributes, family))
     return _draw(keys[4], Fit(matmul(positions, principal_axes(positions)), views))
 
 
@@ -156,10 +158,7 @@ def lsjm(
         True
     """
     _check(n_nodes, dim, n_attributes, family, pairs=len(intercepts) > 0)
-    if geometry not in GEOMETRIES or geometry == "learned":
-        raise ValueError(
-            f"Unknown geometry {geometry!r}. Use squared_distance, distance or inner_product."
-        )
+    check_geometry(geometry)
     return _lsjm(
         as_key(key), n_nodes, dim, n_attributes, family, geometry, directed, tuple(intercepts)
     )
@@ -198,3 +197,43 @@ def factor_analysis(
     return lsjm(
         key, n_nodes=n_nodes, dim=dim, intercepts=(), n_attributes=n_attributes, family=family
     )
+
+
+def sparse(
+    key: Array, *, n_nodes: int, n_edges: int, dim: int = 8, degree_spread: float = 0.8
+) -> Simulation:
+    """A large inner-product network with uneven degrees, in time proportional to its edges.
+
+    The nodes share at most 1,024 distinct normal positions, so edges can be drawn group by group.
+    Node effects are normal with standard deviation `degree_spread`. Draws that repeat a pair are
+    merged, which leaves slightly fewer than `n_edges`.
+
+    Example:
+        >>> sparse(jax.random.key(0), n_nodes=5000, n_edges=20_000).network.n_edges > 19_000
+        True
+    """
+    from scipy.sparse import csr_array
+
+    check_dim(dim, check_count(n_nodes, "n_nodes", 2))
+    rng = host_generator(key)
+    n_groups = min(n_nodes, 1024)
+    groups = np.arange(n_nodes) * n_groups // n_nodes
+    centres = rng.normal(size=(n_groups, dim))
+    centres *= (4 * dim) ** 0.25 / np.linalg.norm(centres, axis=1, keepdims=True)
+    effects = degree_spread * rng.normal(size=n_nodes)
+    masses = np.bincount(groups, np.exp(effects))
+    rates = np.exp(centres @ centres.T) * masses * masses[:, None]
+    counts = rng.multinomial(check_count(n_edges, "n_edges"), rates.ravel() / rates.sum())
+    running, before = np.cumsum(np.exp(effects)), np.cumsum(masses) - masses
+    order = rng.permutation(n_nodes)
+
+    def members(chosen: np.ndarray) -> np.ndarray:
+        points = before[chosen] + masses[chosen] * rng.random(len(chosen))
+        return order[np.minimum(np.searchsorted(running, points), n_nodes - 1)].astype(np.int32)
+
+    rows, columns = map(members, np.divmod(np.repeat(np.arange(n_groups**2), counts), n_groups))
+    ties = csr_array((rows != columns, (rows, columns)), (n_nodes, n_nodes))
+    effects += np.log(2 * n_edges / rates.sum()) / 2
+    back = np.argsort(order)
+    truth = Fit(floats(centres[groups[back]]), (NetworkParameters(sender_effects=floats(effects[back])),))
+    return Simulation((network(ties + ties.T, directed=False),), truth)

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from lsjm.inference.result import Fit
@@ -45,14 +46,8 @@ def column_nodes(fit: Fit, view: int) -> Sequence[Hashable]:
 
 
 def _flat_draws(fit: Fit) -> tuple[Any, Callable[[Any], Fit]]:
-    draws = jax.tree.map(
-        lambda x: (
-            x.reshape(-1, *x.shape[2:])
-            if x.size
-            else x.reshape(x.shape[0] * x.shape[1], *x.shape[2:])
-        ),
-        (fit.positions, fit.views),
-    )
+    count = fit.positions.shape[0] * fit.positions.shape[1]
+    draws = jax.tree.map(lambda x: x.reshape(count, *x.shape[2:]), (fit.positions, fit.views))
     return draws, lambda one: dataclasses.replace(
         fit, positions=one[0], views=one[1], has_draws=False
     )
@@ -78,13 +73,13 @@ def average(function: Callable[[Fit], Array], fit: Fit) -> Array:
     return first + total / len(draws[0])
 
 
-def one_draw(fit: Fit, key: Array) -> Fit:
+def one_draw(fit: Fit, rng: np.random.Generator) -> Fit:
     """A random draw as a fit of its own. Other fits are returned as they are."""
     if not fit.has_draws:
         return fit
-    draws, as_fit = _flat_draws(fit)
-    index = jax.random.randint(key, (), 0, len(draws[0]))
-    return as_fit(jax.tree.map(lambda x: x[index], draws))
+    index = tuple(rng.integers(fit.positions.shape[:2]))
+    positions, views = jax.tree.map(lambda x: np.asarray(x)[index], (fit.positions, fit.views))
+    return dataclasses.replace(fit, positions=positions, views=views, has_draws=False)
 
 
 def summarized(fit: Fit) -> Fit:
@@ -97,3 +92,9 @@ def summarized(fit: Fit) -> Fit:
     return dataclasses.replace(
         fit, positions=positions, views=views, covariances=covariances, has_draws=False
     )
+
+
+def position_covariances(fit: Fit) -> Array:
+    """The posterior's, or a point estimate's sampling covariances, or else zeros."""
+    known = getattr(fit.views[0].variances, "positions", None) if fit.covariances is None else fit.covariances
+    return jnp.zeros((*fit.positions.shape, fit.dim)) if known is None else known

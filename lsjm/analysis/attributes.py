@@ -15,7 +15,7 @@ from lsjm.data.labels import locate
 from lsjm.data.layout import check_dense_size
 from lsjm.estimators.shell import bare
 from lsjm.inference.result import Fit
-from lsjm.model.blocks import group_responses
+from lsjm.model.blocks import by_family
 from lsjm.model.families import CATEGORICAL, Ordinal
 from lsjm.model.moments import attribute_spread
 from lsjm.model.parameters import AttributeParameters, attribute_factors, response_columns
@@ -33,22 +33,19 @@ def response_moments(fit: Fit, view: int) -> tuple[Array, Array | None]:
 
 def response_means(table: AttributeParameters, eta: Array, variance: Array | None) -> Array:
     """Expected responses on the stored scale. A column's level probabilities sum to one."""
-    columns, means = response_columns(table.kinds), eta
-    for kind, responses in group_responses(table.kinds).items():
-        index: Any = slice(None) if len(responses) == len(columns) else np.array(responses)
-        shape = _shape(table)[index, : kind.family.shape_size(kind.levels)]
-        if variance is None:
-            part = kind.family.mean(eta[:, index], shape)
-        else:
-            part = kind.family.expected_mean(eta[:, index], variance[:, index], shape)
-        if kind.name == CATEGORICAL:
-            totals = jax.ops.segment_sum(part.T, columns[index], len(table.kinds))
-            part /= totals[columns[index]].T
-        means = means.at[:, index].set(part)
-    return means
+    shape, columns = shape_of(table), response_columns(table.kinds)
+    if variance is None:
+        means = by_family(table.kinds, lambda f, *x: f.mean(*x), eta, shape)
+    else:
+        means = by_family(table.kinds, lambda f, *x: f.expected_mean(*x), eta, variance, shape)
+    indicator = np.array([kind.name == CATEGORICAL for kind in table.kinds])[columns]
+    if not indicator.any():
+        return means
+    totals = jax.ops.segment_sum(means.T, columns, len(table.kinds))[columns].T
+    return means / jnp.where(indicator, totals, 1)
 
 
-def _shape(table: AttributeParameters) -> Array:
+def shape_of(table: AttributeParameters) -> Array:
     width = max(kind.family.shape_size(kind.levels) for kind in set(table.kinds))
     return jnp.zeros((len(table.intercepts), width)) if table.shape is None else table.shape
 
@@ -57,7 +54,7 @@ def level_probabilities(table: AttributeParameters, eta: Array, means: Array, co
     kind, responses = table.kinds[column], np.flatnonzero(response_columns(table.kinds) == column)
     if isinstance(kind.family, Ordinal):
         first = responses[0]
-        return kind.family.probabilities(eta[:, first], _shape(table)[first, : kind.levels])
+        return kind.family.probabilities(eta[:, first], shape_of(table)[first, : kind.levels])
     chosen = means[:, responses]
     return chosen if kind.name == CATEGORICAL else jnp.concatenate([1 - chosen, chosen], axis=1)
 
@@ -128,9 +125,10 @@ def predict_attributes(
     """
     tables = view_numbers(fit, AttributeParameters, view)
     fit = fit if nodes is None else fit.take(locate(list(nodes), fit.nodes))
-    width = sum(fit.views[k].intercepts.shape[-1] for k in tables)  # type: ignore[union-attr]
+    views: Any = fit.views
+    width = sum(views[k].intercepts.shape[-1] for k in tables)
     check_dense_size((fit.n_nodes, width), "All predictions", "Use predict_attributes(fit, nodes).")
-    parts = [_predict(bare(fit), k, level_scores(fit.views[k])) for k in tables]  # type: ignore[arg-type]
+    parts = [_predict(bare(fit), k, level_scores(views[k])) for k in tables]
     return parts[0] if len(parts) == 1 else jnp.concatenate(parts, axis=1)
 
 

@@ -10,15 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
-from lsjm.analysis.access import summarized
-from lsjm.analysis.attributes import response_moments
-from lsjm.data.layout import coordinates, to_scipy
-from lsjm.inference.dependence import Evidence, by_family
+from lsjm.analysis.access import position_covariances, summarized
+from lsjm.analysis.attributes import response_moments, shape_of
+from lsjm.data.layout import floats, to_scipy
+from lsjm.estimators.shell import bare
+from lsjm.inference.dependence import Evidence
 from lsjm.inference.result import Fit
+from lsjm.model.blocks import by_family
 from lsjm.model.cells import Dense
 from lsjm.model.families import CATEGORICAL
 from lsjm.model.linalg import einsum
-from lsjm.model.parameters import response_columns
+from lsjm.model.parameters import response_columns, takes_node_effect
 from lsjm.model.views import Attributes, Network
 
 MOST_INPUTS = 256
@@ -54,58 +56,56 @@ def _neighbours(networks: Sequence[Network], n_nodes: int) -> Any:
 
 @partial(jax.jit, static_argnums=1)
 def _latent(fit: Fit, view: int, values: Any, seen: Any, counts: Any) -> Any:
-    """Predictors with each observed cell's own pull taken out, by one Newton step."""
+    """Predictors without each observed cell's own pull, expected values, and the cells' weights."""
     table: Any = fit.views[view]
-    eta, variance = response_moments(fit, view)
+    (eta, variance), shape = response_moments(fit, view), shape_of(table)
     if variance is None:
-        network: Any = fit.views[0]
-        covariances = fit.covariances if fit.covariances is not None else network.variances and network.variances.positions
-        variance = 0 if covariances is None else einsum("cm,icd,dm->im", table.loadings, covariances, table.loadings)
-    mean, curvature = (by_family(name, table.kinds, eta, table.shape) for name in ("mean", "curvature"))
-    slope = jax.jvp(lambda x: by_family("mean", table.kinds, x, table.shape), (eta,), (jnp.ones_like(eta),))[1]
-    precision = jnp.where(slope > 1e-20, curvature / slope, 1)
+        known = position_covariances(fit)
+        variance = einsum("cm,icd,dm->im", table.loadings, known, table.loadings)
+    mean = by_family(table.kinds, lambda f, x, s: f.mean(x, s), eta, shape)
+    curvature = by_family(table.kinds, lambda f, x, s: f.curvature(x, s), eta, shape)
+    weights = seen / by_family(table.kinds, lambda f, x, s: f.dispersion(s) + 0 * x, eta, shape)
+    # One Newton step undoes what the cell did to its node's position and its column's intercept.
     variance += 1 / (counts * curvature.mean(0) + 1)
-    pull = variance * precision * (values - mean) / jnp.maximum(1 - variance * curvature, 0.2)
-    return eta - seen * pull, mean, seen * precision
+    pull = variance * weights * (values - mean) / jnp.maximum(1 - variance * curvature, 0.2)
+    return eta - pull, mean, weights
 
 
 class Gatherer:
     """A table, its nodes' neighbours and a fit, ready to give `Evidence` for any rows."""
 
     def __init__(self, fit: Fit, view: int, table: Attributes, networks: Sequence[Network]) -> None:
-        self.fit, self.view = summarized(fit), view
+        self.fit, self.view = bare(summarized(fit)), view
         self.values, self.missing, self.present = _responses(table)
         self.counts = self.present.sum() - self.missing.sum(0)
-        self.means = (self.values.sum(0) / np.maximum(self.counts, 1)).astype(np.float32)
+        self.means = _dense(self.values.sum(0) / np.maximum(self.counts, 1))
         squares = (self.values * self.values).sum(0) / np.maximum(self.counts, 1)
         spreads = np.sqrt(np.maximum(squares - self.means**2, 0))
-        self.scales = np.maximum(2 * spreads, 1).astype(np.float32)
+        self.scales = _dense(np.maximum(2 * spreads, 1))
         self.inputs = np.sort(np.argsort(-spreads / self.scales, kind="stable")[:MOST_INPUTS])
         columns = response_columns(table.kinds)
-        self.allowed = columns[self.inputs, None] != columns
+        from_others = columns[self.inputs, None] != columns
+        self.allowed = np.concatenate([from_others, np.ones_like(from_others)])
+        self.is_amount = np.array([takes_node_effect(kind) for kind in table.kinds])[columns]
         self.ties = _neighbours(networks, table.n_nodes)
-        self.shares = 1 / np.maximum(self.ties.sum(1), 1)
-        self.sums = [self.ties @ part for part in (self.values, self.missing, self.present * np.float32(1))]
-        self.rarity = (1 / np.sqrt(self.means * (1 - self.means) + .02)).astype(np.float32)
 
-    def __call__(self, rows: np.ndarray) -> tuple[Evidence, np.ndarray, Any]:
+    def __call__(self, rows: np.ndarray) -> tuple[Evidence, np.ndarray, np.ndarray]:
         """The evidence, the rows' values, and their weights, which are zero where unobserved."""
-        own = [_dense(part[rows]) for part in (self.values, self.missing, self.present)]
-        values, seen = own[0], own[2][:, None] - own[1]
-        some = dataclasses.replace(self.fit.take(rows), labels=None)
+        values = _dense(self.values[rows])
+        seen = self.present[rows, None] - _dense(self.missing[rows])
+        some = dataclasses.replace(self.fit.take(rows), labels=None, covariates=None)
         eta, expected, weights = map(np.asarray, _latent(some, self.view, values, seen, self.counts))
-        # Two steps away, each go-between counts for less the more ties it has.
-        onward = self.ties[rows] * self.shares
-        back = onward @ np.ones(len(self.shares), np.float32) if False else (onward * self.ties[rows]).sum(1)
-        near = [_dense(part[rows]) for part in self.sums]
-        far = [_dense(onward @ part) - (mine.T * back).T for part, mine in zip(self.sums, own)]
-        clues, linear = [eta - np.asarray(some.views[self.view].intercepts)], []
-        for totals, lacking, counts in (near, far):
-            counts = np.maximum(counts[:, None] - lacking, 0)
-            excess = (totals - counts * self.means) / (counts + 1)
-            linear.append(excess / self.scales)
-            floor = np.abs(self.means) / 4 + 1e-3
-            clues += [2 * linear[-1], np.arcsinh((excess + self.means) / floor) - np.arcsinh(self.means / floor)]
-        direct = (np.where(seen > 0, values, expected) - self.means) / self.scales
-        evidence = Evidence(eta, np.stack(clues), direct[:, self.inputs], linear[0][:, self.inputs])
-        return evidence, values, weights
+        filled = np.where(seen > 0, values, expected)
+
+        ties = self.ties[rows]
+        counts = _dense(ties @ self.present)[:, None] - _dense(ties @ self.missing)
+        excess = (_dense(ties @ self.values) - counts * self.means) / (counts + 1)
+        # For a rare binary column this is a log-ratio of rates, and for a real one nearly linear.
+        floor = np.where(self.is_amount, self.means / 4 + 1e-3, self.scales)
+        nearby = np.arcsinh((self.means + excess) / floor) - np.arcsinh(self.means / floor)
+
+        amounts, usual = filled * self.is_amount, self.means * self.is_amount
+        elsewhere = (1 + amounts.sum(1, keepdims=True) - amounts) / (1 + usual.sum() - usual)
+        clues = eta - np.asarray(some.views[self.view].intercepts), nearby, np.log(elsewhere) * self.is_amount  # type: ignore[union-attr]
+        inputs = [(part / self.scales)[:, self.inputs] for part in (filled - self.means, excess)]
+        return Evidence(*map(floats, (eta, np.stack(clues), np.hstack(inputs)))), values, weights

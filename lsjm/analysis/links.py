@@ -1,6 +1,6 @@
 """Predicting ties: expected values, intervals and calls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,8 @@ from lsjm.model.moments import link_spread, link_variances
 from lsjm.model.parameters import link_factors
 from lsjm.model.pytree import is_traced
 
-PAIRS_AT_ONCE = 2**16
+PAIRS_AT_ONCE = 2**19
+CELLS_AT_ONCE = 2**24
 
 
 def link_predictors(fit: Fit, view: int, rows: Any = None, columns: Any = None) -> Array:
@@ -50,13 +51,13 @@ def _without_loops(values: Array, fit: Fit, view: int, rows: Any, columns: Any) 
     return jnp.where(rows == columns, 0, values)
 
 
-_expected_ties = jax.jit(expected_ties, static_argnums=1)
+jitted_expected_ties = jax.jit(expected_ties, static_argnums=1)
 
 
 def over_pairs(
     function: Callable[..., Array], fit: Fit, view: int, pairs: Any, at_once: int = PAIRS_AT_ONCE
 ) -> Array:
-    """`function(fit, view, rows, columns)` for pairs of labels, in chunks of a few fixed sizes."""
+    """`function(fit, view, rows, columns)` for pairs of labels."""
     if is_traced(pairs):
         if plain(fit.labels) is not None:
             raise ValueError("Traced pairs cannot be matched to labels. Close over them instead.")
@@ -65,13 +66,27 @@ def over_pairs(
             (pairs.min(1) >= 0) & (rows < fit.n_nodes) & (columns < len(column_nodes(fit, view)))
         )
         return jnp.where(known, function(bare(fit), view, rows, columns), jnp.nan)
-    rows, columns = locate_pairs(pairs, fit.nodes, column_nodes(fit, view))
+    cells = locate_pairs(pairs, fit.nodes, column_nodes(fit, view))
+    return at_cells(function, fit, view, *cells, at_once)
+
+
+def at_cells(
+    function: Callable[..., Array], fit: Fit, view: int, rows: Any, columns: Any, at_once: int
+) -> Array:
+    """The same for row and column numbers, in chunks of a few fixed sizes."""
     count, fit = len(rows), bare(fit)
     size = min(max(1 << (count - 1).bit_length(), 1024), at_once)
     padded = np.zeros((2, max(-(-count // size), 1) * size), np.int32)
     padded[:, :count] = rows, columns
     parts = [function(fit, view, *chunk) for chunk in np.split(padded, padded.shape[1] // size, 1)]
     return jax.device_put(namespace(parts).concatenate(parts, axis=-1)[..., :count])
+
+
+def row_blocks(rows: np.ndarray, width: int) -> Iterator[tuple[np.ndarray, int]]:
+    """Rows in blocks of one size, whose predictions fit in memory, and how many are not padding."""
+    height = max(min(CELLS_AT_ONCE // width, len(rows)), 1)
+    for start in range(0, len(rows), height):
+        yield np.resize(rows[start : start + height], height), min(height, len(rows) - start)
 
 
 def predict_links(fit: Fit, pairs: Any = None, *, view: int = 0) -> Float[Array, "..."]:
@@ -91,12 +106,12 @@ def predict_links(fit: Fit, pairs: Any = None, *, view: int = 0) -> Float[Array,
     """
     view = network_number(fit, view)
     if pairs is not None:
-        return over_pairs(_expected_ties, fit, view, pairs)
+        return over_pairs(jitted_expected_ties, fit, view, pairs)
     shape = fit.n_nodes, len(column_nodes(fit, view))
     check_dense_size(
         shape, "All predictions", "Use predict_links(fit, pairs) or top_links(fit, net)."
     )
-    return _expected_ties(bare(fit), view)
+    return jitted_expected_ties(bare(fit), view)
 
 
 @partial(jax.jit, static_argnums=2)
@@ -142,7 +157,7 @@ def link_intervals(
         and getattr(variances, "positions", None) is None
     ):
         raise ValueError("This fit carries no uncertainty. Use lsjm.fit, or sampled=False.")
-    at_once = 1024 if fit.has_draws else PAIRS_AT_ONCE
+    at_once = 1024 if fit.has_draws else PAIRS_AT_ONCE // 8
     lower, upper = over_pairs(partial(_intervals, level), fit, view, pairs, at_once)
     return lower, upper
 

@@ -214,23 +214,26 @@ EXACT_CELLS = 2**24
 PARTNERS = 256
 
 
-def choose_layout(view: Any, sampled: bool | None) -> Any:
+def worth_sampling(cells: Cells, limit: int) -> bool:
+    size = cells.shape[0] * cells.shape[1]
+    return isinstance(cells, Sparse) and size > max(limit, 8 * cells.nonzero.values.size)
+
+
+def choose_layout(view: Any, sampled: bool) -> Any:
     """The view as it is quickest to fit: dense, sparse, or sparse with a sampled pair sum."""
-    cells = view.cells
-    n_rows, n_columns = cells.shape
-    if sampled is None:
-        sampled = isinstance(cells, Sparse) and n_rows * n_columns > EXACT_CELLS
-        sampled = sampled and n_rows * n_columns > 24 * cells.nonzero.values.size
-    is_network = hasattr(view, "covariates")
-    if (
-        sampled
-        and is_network
-        and (view.covariates is not None or is_traced(cells) and isinstance(cells, Dense))
-    ):
-        raise ValueError("Sampling needs sparse ties without pair covariates. Pass sampled=False.")
-    if not sampled or not (is_network or isinstance(cells, Sparse) and n_columns > 2 * PARTNERS):
+    cells, is_network = view.cells, hasattr(view, "covariates")
+    if sampled and is_network:
+        if view.covariates is not None or (is_traced(cells) and isinstance(cells, Dense)):
+            raise ValueError("Sampling needs sparse ties with no covariates. Pass sampled=False.")
+    elif not (sampled and isinstance(cells, Sparse) and cells.shape[1] > 1.5 * PARTNERS):
         return dataclasses.replace(view, cells=fastest_layout(cells))
     cells = as_sparse(cells, hollow=is_network and not view.two_mode)
-    return dataclasses.replace(
-        view, cells=dataclasses.replace(cells, partners=min(PARTNERS, n_columns))
-    )
+    partners = min(PARTNERS, cells.shape[1])
+    return dataclasses.replace(view, cells=dataclasses.replace(cells, partners=partners))
+
+
+def in_own_unit(view: Any) -> np.ndarray:
+    """A view's cells as a new host matrix, as `to_array` gives them but without compiling."""
+    values = dense_array(view.cells) * np.asarray(view.scale)
+    values += np.asarray(view.center)
+    return values

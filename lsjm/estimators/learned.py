@@ -32,6 +32,10 @@ from lsjm.model.pytree import is_traced
 from lsjm.model.views import Attributes, View
 
 
+EXACT_CELLS = 2**22
+"""A pair costs more here than in the other estimators, so sampling pays from 2,048 nodes on."""
+
+
 class _Build(NamedTuple):
     dim: int
     max_steps: int
@@ -94,7 +98,7 @@ def fit(
     init = check_init(init, views, labels, dim)
     if init is not None and (init.method != "fit" or len(init.views) != len(views)):
         raise ValueError("init= must be a result of lsjm.fit on the same views, in the same order.")
-    prepared, limit = prepare(views, sampled), number(tolerance, "tolerance")
+    prepared, limit = prepare(views, sampled, EXACT_CELLS), number(tolerance, "tolerance")
     steps = step_limit(max_steps, prepared)
 
     def solve(start: Fit | None, count: int, slots: int) -> Fit:

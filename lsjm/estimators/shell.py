@@ -11,13 +11,14 @@ import numpy as np
 from jaxtyping import Array
 
 from lsjm.data.join import without_labels
-from lsjm.data.labels import locate
-from lsjm.data.layout import choose_layout, floats
+from lsjm.data.labels import locate, show
+from lsjm.data.layout import EXACT_CELLS, choose_layout, floats, worth_sampling
 from lsjm.inference.driver import Plan, Solver, solve, solve_in_stages
 from lsjm.inference.lbfgs import Lbfgs
 from lsjm.inference.stochastic import Stochastic, default_steps
 from lsjm.inference.objective import Objective, is_sampled
 from lsjm.inference.result import Fit, Status
+from lsjm.model.geometries import GEOMETRIES
 from lsjm.model.parameters import NetworkParameters
 from lsjm.model.pytree import is_traced, replace
 from lsjm.model.views import Labels, Network, View, spell_out
@@ -66,6 +67,14 @@ def check_dim(dim: Any, n_nodes: int) -> int:
     return int(dim)
 
 
+def check_geometry(geometry: str) -> str:
+    """One of the geometries that have no parameters of their own."""
+    known = [name for name in GEOMETRIES if name != "learned"]
+    if geometry not in known:
+        raise ValueError(f"Unknown geometry {geometry!r}. Use one of {show(known, 9)}.")
+    return geometry
+
+
 def number(value: Any, name: str, *, positive: bool = False, signed: bool = False) -> Any:
     """A setting as a traced float, so that changing it compiles nothing."""
     if is_traced(value):
@@ -76,9 +85,16 @@ def number(value: Any, name: str, *, positive: bool = False, signed: bool = Fals
     return np.asarray(value, jax.dtypes.canonicalize_dtype(float))
 
 
-def prepare(views: Sequence[View], sampled: bool | None) -> tuple[View, ...]:
+def prepare(
+    views: Sequence[View], sampled: bool | None, exact_cells: int = EXACT_CELLS
+) -> tuple[View, ...]:
     """Joined views in their fastest layout and without labels, ready for compiled code."""
-    return tuple(without_labels(choose_layout(view, sampled)) for view in views)
+    choices = [sampled] * len(views)
+    if sampled is None:
+        # Once one view makes the loss noisy, there is no reason to sum any sparse one exactly.
+        noisy = any(worth_sampling(view.cells, exact_cells) for view in views)
+        choices = [noisy and worth_sampling(view.cells, 0) for view in views]
+    return tuple(without_labels(choose_layout(view, bool(x))) for view, x in zip(views, choices))
 
 
 def bare(fit: Fit) -> Fit:
@@ -122,21 +138,24 @@ def run(plan: Plan, arguments: Any, key: Any, progress: bool | None = None) -> F
     """Solve, where `arguments[0]` holds the prepared views."""
     key = as_key(key)
     size = sum(math.prod(view.cells.shape) for view in arguments[0])
-    if is_traced((arguments, key)) or not (progress or size > LONG_FIT_CELLS) or _under_trace():
+    if is_traced((arguments, key)) or not (progress or size > LONG_FIT_CELLS) or under_trace():
         fit = solve(plan, arguments, key)
     else:
-        from tqdm.auto import tqdm
-
         total = plan.max_steps * plan.starts if is_sampled(arguments) else None
-        delay = 0 if progress else 3
-        with tqdm(
-            total=total, unit="step", delay=delay, disable=progress is False, leave=False
-        ) as bar:
+        with progress_bar(progress, total) as bar:
             fit = solve_in_stages(plan, arguments, key, bar.update)
     return replace(fit, sampled=is_sampled(arguments))
 
 
-def _under_trace() -> bool:
+def progress_bar(progress: bool | None, total: int | None, unit: str = "step") -> Any:
+    """A bar that shows at once if `progress`, after three seconds if None, and never if False."""
+    from tqdm import tqdm
+
+    delay = 0 if progress else 3
+    return tqdm(total=total, unit=unit, delay=delay, disable=progress is False, leave=False)
+
+
+def under_trace() -> bool:
     """Whether JAX is staging code, even if our own arguments are constants."""
     return is_traced(jax.lax.stop_gradient(jax.device_put(np.zeros((), np.float32))))
 
@@ -152,7 +171,11 @@ def label(fit: Fit, views: Sequence[View], labels: Labels) -> Fit:
         for parameters, view in zip(fit.views, views)
     )
     covariates = tuple(view.covariates if isinstance(view, Network) else None for view in views)
+    warn_unless_converged(fit)
+    return replace(fit, views=named, labels=labels, covariates=covariates)
+
+
+def warn_unless_converged(fit: Fit) -> None:
     if not is_traced(fit.info.status) and (status := Status(int(fit.info.status))):
         advice = ADVICE[status].format(steps=int(fit.info.steps))
         warnings.warn(f"{fit.method} did not converge: {advice}.", ConvergenceWarning, stacklevel=4)
-    return replace(fit, views=named, labels=labels, covariates=covariates)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from lsjm.data.join import check_views, join
+from lsjm.data.labels import show
 from lsjm.estimators.shell import check_count, check_dim, check_init, label, number, prepare, run, fastest_solver, step_limit
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.factor_analysis import FactorAnalysis
@@ -40,22 +41,32 @@ def default_starts(n_nodes: int) -> int:
     return 6 if n_nodes <= 500 else 2 if n_nodes <= 2000 else 1
 
 
+def checked_priors(**given: float) -> Priors:
+    if unknown := set(given) - set(Priors._fields):
+        raise TypeError(f"Unknown argument {show(unknown)}. The priors are {show(Priors._fields)}.")
+    mean, variance, position_variance = Priors(**given)
+    return Priors(
+        number(mean, "intercept_mean", signed=True),
+        number(variance, "intercept_variance", positive=True),
+        number(position_variance, "position_variance", positive=True),
+    )
+
+
 def _fit_jointly(
     method: str,
     views: Any,
     dim: int = 2,
     key: Any = None,
     *,
-    intercept_mean: float = 0.0,
-    intercept_variance: float = 2.0,
-    position_variance: float = 1.0,
     starts: int | None = None,
     max_steps: int | None = None,
     tolerance: float = 1e-6,
     sampled: bool | None = None,
     init: Fit | None = None,
     progress: bool | None = None,
+    **given: float,
 ) -> Fit:
+    priors = checked_priors(**given)
     views, labels = join(views)
     networks = [view for view in views if isinstance(view, Network)]
     if any(view.two_mode or view.family != "bernoulli" for view in networks):
@@ -67,11 +78,6 @@ def _fit_jointly(
             default_starts(n_nodes) if init is None and networks and not is_sampled(prepared) else 1
         )
     max_steps = step_limit(max_steps, prepared)
-    priors = Priors(
-        number(intercept_mean, "intercept_mean", signed=True),
-        number(intercept_variance, "intercept_variance", positive=True),
-        number(position_variance, "position_variance", positive=True),
-    )
     build = _Build(method, dim, max_steps)
     arguments = (
         prepared,
@@ -130,7 +136,7 @@ def fit_lsm(net: Network, *, dim: int = 2, key: Array | None = None, **options: 
 class _BuildFactors(NamedTuple):
     dim: int
 
-    def __call__(self, views: tuple[Attributes], tolerance: Array) -> Solver:
+    def __call__(self, views: Any, tolerance: Array) -> Solver:
         (table,) = views
         units = {"center": table.center, "scale": table.scale}
         return FactorAnalysis(*attribute_blocks(table), units, tolerance, self.dim)  # type: ignore[call-arg, arg-type]

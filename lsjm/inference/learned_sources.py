@@ -232,14 +232,14 @@ class ColumnSource:
     def null_predictors(self) -> Array:
         return join_responses(self.blocks, [block.null_predictor for block in self.blocks])
 
-    def _information(self, shapes: Any) -> Array:
+    def information(self, shapes: Any) -> Array:
         parts = zip(self.blocks, shapes)
         each = [b.count * b.family.curvature(b.null_predictor, shape) for b, shape in parts]
         return join_responses(self.blocks, each)
 
     def initial(self, dim: int, weights: Array) -> Columns:
         shapes = tuple(block.initial_shape for block in self.blocks)
-        information, n_nodes = self._information(shapes), self.blocks[0].cells.shape[0]
+        information, n_nodes = self.information(shapes), self.blocks[0].cells.shape[0]
         loadings = Normals.of(jnp.zeros((len(information), dim)), 1 / (information[:, None] + 5))
         effects = Normals.of(jnp.zeros((n_nodes, 1)), 1 / (information.sum() / n_nodes + 5))
         levels = jnp.zeros_like(information)
@@ -289,7 +289,7 @@ class ColumnSource:
 
     def metric(self, positions: Normals, own: Columns) -> Columns:
         return Columns(
-            1 / (self._information(own.shapes) + 1),
+            1 / (self.information(own.shapes) + 1),
             own.loadings.metric,
             jnp.full_like(own.sizes, 2 / (2 + positions.means.shape[1])),
             tuple(1 / b.family.shape_information(b.statistics, b.count) for b in self.blocks),

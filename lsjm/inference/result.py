@@ -182,3 +182,9 @@ class Fit:
         from lsjm.report.frames import to_frame
 
         return to_frame(self, view)
+
+    def to_arviz(self) -> Any:
+        """Posterior draws for ArviZ, with the node labels as coordinates."""
+        from lsjm.report.export import to_arviz
+
+        return to_arviz(self)

@@ -207,13 +207,17 @@ def in_own_units(
     rest = jax.lax.fori_loop(0, 2, project, block.covariates)
     information = einsum("pij,qij->pq", weights * rest, rest) / (1 + block.symmetric)
     variances = jnp.diagonal(invert(information + 0.01 * jnp.eye(len(rest)))[0])
-    center, scale = units
-    return dataclasses.replace(
-        network,
-        intercept=network.intercept - jnp.sum(network.coefficients * center / scale),
-        coefficients=network.coefficients / scale,
-        variances=(network.variances or Uncertainty())._replace(coefficients=variances / scale**2),
-    )
+    known = (network.variances or Uncertainty())._replace(coefficients=variances / units[1] ** 2)
+    return dataclasses.replace(unstandardize(network, units), variances=known)
+
+
+def unstandardize(network: NetworkParameters, units: Any) -> NetworkParameters:
+    """Parameters for the covariates as given, from those for standardised ones."""
+    if units is None:
+        return network
+    coefficients = network.coefficients / units[1]
+    intercept = network.intercept - jnp.sum(coefficients * units[0])
+    return dataclasses.replace(network, intercept=intercept, coefficients=coefficients)
 
 
 def group_responses(kinds: tuple[Kind, ...]) -> dict[Kind, list[int]]:
@@ -223,6 +227,19 @@ def group_responses(kinds: tuple[Kind, ...]) -> dict[Kind, list[int]]:
         kind = Kind(CATEGORICAL) if kinds[column].name == CATEGORICAL else kinds[column]
         groups.setdefault(kind, []).append(response)
     return groups
+
+
+def by_family(
+    kinds: tuple[Kind, ...], function: Callable[..., Array], *arrays: Any
+) -> Float[Array, "rows responses"]:
+    """`function(family, *matrices, shape)` for each response. The last array is the shape."""
+    *matrices, shape = arrays
+    result = matrices[0]
+    for kind, responses in group_responses(kinds).items():
+        index: Any = slice(None) if len(responses) == result.shape[-1] else np.array(responses)
+        own = shape[index, : kind.family.shape_size(kind.levels)]
+        result = result.at[:, index].set(function(kind.family, *(x[:, index] for x in matrices), own))
+    return result
 
 
 def attribute_blocks(table: Attributes) -> tuple[Block, ...]:

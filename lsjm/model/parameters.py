@@ -171,6 +171,11 @@ class Factors(NamedTuple):
         tile = Tile(covariates=covariates, listed=columns is not None)
         return self.predict(tile, left, right, self.shared)
 
+    def as_product(self) -> tuple[Array, Array]:
+        """Two matrices whose product is the predictors, where these are linear in the factors."""
+        weights = self.shared[0] if self.predict is _weighted_product else 1.0
+        return self.rows * weights, self.columns
+
 
 def product(tile: Tile, left: Array, right: Array, coefficients: Array | None = None) -> Array:
     """The commonest predictor: an inner product, plus the covariates' term if there is one."""

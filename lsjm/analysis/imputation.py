@@ -1,0 +1,134 @@
+"""Filling in unobserved attributes."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from lsjm.analysis.attributes import by_column, column_values, level_scores, response_means, shape_of
+from lsjm.analysis.evidence import Gatherer
+from lsjm.analysis.likelihood import matched_views
+from lsjm.data.filling import fill_table
+from lsjm.data.join import check_views, places_of
+from lsjm.data.layout import check_dense_size, floats, in_own_unit
+from lsjm.estimators.learned import fit as fit_model
+from lsjm.estimators.shell import as_key, number
+from lsjm.inference.dependence import Coefficients, Dependence, Evidence
+from lsjm.inference.driver import Plan, Solver, solve
+from lsjm.inference.lbfgs import Lbfgs
+from lsjm.inference.result import Fit
+from lsjm.model.families import Kind
+from lsjm.model.parameters import response_columns
+from lsjm.model.pytree import is_traced
+from lsjm.model.views import Attributes, Network, View
+
+CELLS_AT_ONCE = 2**23
+"""The regressions learn from at most this many cells, and predict this many at a time."""
+
+
+class Imputation(NamedTuple):
+    """`expected` has a row for each of `nodes`, and holds the observed values where there are any.
+
+    Its other cells are as in `predict_attributes`. `table` is the table that `lsjm.attributes` was
+    given, with the likeliest value in each empty cell. Several tables stand side by side in
+    `expected`, and make `table` a tuple.
+    """
+
+    expected: np.ndarray
+    table: Any
+    nodes: Sequence[Hashable]
+
+
+class _Build(NamedTuple):
+    kinds: tuple[Kind, ...]
+
+    def __call__(self, tolerance: Any, *data: Any) -> Solver:
+        evidence, values, weights, allowed, shape = data
+        return Lbfgs(Dependence(evidence, values, weights, allowed, shape, self.kinds), tolerance)
+
+
+@jax.jit
+def _predict(table: Any, coefficients: Coefficients, evidence: Evidence, scores: Any) -> Any:
+    """Expected values as users read them, and the value to fill in, with levels as indices."""
+    eta = coefficients.predictors(evidence)
+    expected = by_column(column_values(table, eta, None, scores), table, scores)
+    stored = by_column(response_means(table, eta, None), table, {})
+    real = np.array([kind.family.has_unit for kind in table.kinds])
+    return expected, jnp.where(real, expected, jnp.round(stored))
+
+
+def _impute_one(fit: Fit, view: int, table: Attributes, networks: Sequence[Network]) -> Any:
+    n_nodes, width = table.n_nodes, len(response_columns(table.kinds))
+    check_dense_size((n_nodes, width), "The imputed table", "Use predict_attributes(fit, nodes).")
+    gather, scores = Gatherer(fit, view, table, networks), level_scores(fit.views[view])  # type: ignore[arg-type]
+    expected = in_own_unit(table)
+    rows = np.flatnonzero(np.isnan(expected).any(1))
+    cells = np.nonzero(np.isnan(expected))
+    for column, values in scores.items():
+        seen = ~np.isnan(expected[:, column])
+        expected[seen, column] = values[expected[seen, column].astype(int)]
+    if not len(rows):
+        return expected, cells, np.zeros(0)
+
+    size = min(n_nodes, max(CELLS_AT_ONCE // width, 256))
+    chosen = np.argsort(~gather.present, kind="stable")
+    if size < gather.present.sum():
+        chosen = np.random.default_rng(0).permutation(np.flatnonzero(gather.present))
+    evidence, values, weights = gather(np.sort(chosen[:size]))
+    parameters: Any = gather.fit.views[view]
+    data = evidence, floats(values), floats(weights), gather.allowed, shape_of(parameters)
+    arguments = number(1e-4, "tolerance"), *data
+    coefficients = solve(Plan(_Build(table.kinds), 100), arguments, as_key(None)).views[0]
+
+    fills = []
+    for part in np.split(rows, range(size, len(rows), size)):
+        # Chunks are padded to the training size, so that they reuse its compiled code.
+        known = evidence if size == n_nodes else gather(np.resize(part, size))[0]
+        within = part if size == n_nodes else slice(len(part))
+        means, best = (np.asarray(x)[within] for x in _predict(parameters, coefficients, known, scores))
+        empty = np.isnan(expected[part])
+        expected[part] = np.where(empty, means, expected[part])
+        fills.append(best[empty])
+    return expected, cells, np.concatenate(fills)
+
+
+def impute(*views: View, fit: Fit | None = None) -> Imputation:
+    """Fill in unobserved attributes from the positions, the other attributes and the neighbours.
+
+    Each column is regressed on the node's other columns and on its neighbours' means, on top of
+    the latent model's prediction. Observed cells never change.
+
+    Args:
+        views: networks and at least one attribute table.
+        fit: any estimator's fit of these views, in the same order. By default, `lsjm.fit(*views)`.
+
+    Example:
+        >>> import lsjm, pandas as pd
+        >>> net, att = lsjm.datasets.karate()
+        >>> clubs = impute(net, att).table
+        >>> clubs.loc[[1, 32], "club"] = None
+        >>> impute(net, lsjm.attributes(clubs)).table.loc[[1, 32], "club"].tolist()
+        ['Mr. Hi', 'Officer']
+    """
+    check_views(views)
+    if not any(isinstance(view, Attributes) for view in views):
+        raise ValueError("There is no attribute table to impute. Pass one from lsjm.attributes.")
+    if is_traced((views, fit)):
+        raise ValueError("impute cannot run under jit or vmap. Use predict_attributes there.")
+    fit = fit_model(*views) if fit is None else fit
+    matched = matched_views(fit, views)
+    networks = [view for view in matched if isinstance(view, Network)]
+    matrices, tables = [], []
+    for index, (view, over_all) in enumerate(zip(views, matched)):
+        if isinstance(view, Attributes):
+            expected, (rows, columns), values = _impute_one(fit, index, over_all, networks)
+            own_row = np.full(fit.n_nodes, -1)
+            own_row[places_of(view, fit.nodes)] = np.arange(view.n_nodes)
+            kept = own_row[rows] >= 0
+            matrices.append(expected)
+            tables.append(fill_table(view, own_row[rows[kept]], columns[kept], values[kept]))
+    if len(tables) == 1:
+        return Imputation(matrices[0], tables[0], fit.nodes)
+    return Imputation(np.hstack(matrices), tuple(tables), fit.nodes)
