@@ -18,7 +18,6 @@ from lsjm.estimators.shell import as_key, check_count, check_dim, check_geometry
 from lsjm.inference.identify import principal_axes
 from lsjm.inference.result import Fit
 from lsjm.model.families import FAMILIES, Kind
-from lsjm.model.geometries import GEOMETRIES
 from lsjm.model.linalg import matmul
 from lsjm.model.parameters import AttributeParameters, NetworkParameters
 from lsjm.model.views import Attributes, Network
@@ -94,7 +93,10 @@ def _joint(
     positions -= positions.mean(0)
     positions *= jnp.sqrt(n_nodes / jnp.linalg.norm(matmul(positions.T, positions)))
     effects = ends[0] + (ends[1] - ends[0]) * jax.random.uniform(keys[2], (n_nodes,))
-    views: Any = (NetworkParameters(sender_effects=effects), *_table(keys[3], dim, n_attributes, family))
+    views: Any = (
+        NetworkParameters(sender_effects=effects),
+        *_table(keys[3], dim, n_attributes, family),
+    )
     return _draw(keys[4], Fit(matmul(positions, principal_axes(positions)), views))
 
 
@@ -235,5 +237,7 @@ def sparse(
     ties = csr_array((rows != columns, (rows, columns)), (n_nodes, n_nodes))
     effects += np.log(2 * n_edges / rates.sum()) / 2
     back = np.argsort(order)
-    truth = Fit(floats(centres[groups[back]]), (NetworkParameters(sender_effects=floats(effects[back])),))
+    truth = Fit(
+        floats(centres[groups[back]]), (NetworkParameters(sender_effects=floats(effects[back])),)
+    )
     return Simulation((network(ties + ties.T, directed=False),), truth)

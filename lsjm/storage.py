@@ -40,12 +40,16 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
         (34, 2)
     """
     if not isinstance(result, RESULTS):
-        raise TypeError(f"save(result, path) takes a fit or another result, not {type(result).__name__}.")
+        raise TypeError(
+            f"save(result, path) takes a fit or another result, not {type(result).__name__}."
+        )
     arrays: dict[str, Any] = {}
     text = json.dumps({"format": "lsjm", "version": VERSION, "result": _encode(result, arrays)})
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save to {path}: the folder {target.parent} does not exist.")
+        raise FileNotFoundError(
+            f"Cannot save to {path}: the folder {target.parent} does not exist."
+        )
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with open(draft, "wb") as file:
@@ -105,12 +109,20 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, pd.Index | pd.Series):
         dtype, index = value.dtype, value.index if isinstance(value, pd.Series) else None
         numeric = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-        kind = (dtype.categories, dtype.ordered) if isinstance(dtype, pd.CategoricalDtype) else str(dtype)
-        return tagged("column", value.to_numpy(None if numeric else object), kind, value.name, index)
+        kind = (
+            (dtype.categories, dtype.ordered)
+            if isinstance(dtype, pd.CategoricalDtype)
+            else str(dtype)
+        )
+        return tagged(
+            "column", value.to_numpy(None if numeric else object), kind, value.name, index
+        )
     if hasattr(value, "columns"):
         frame = to_pandas(value)
         return tagged("frame", frame.index, frame.columns, *(pd.Index(frame[c]) for c in frame))
-    raise TypeError(f"Cannot save a {type(value).__name__}. Use text, numbers, dates or tuples as labels.")
+    raise TypeError(
+        f"Cannot save a {type(value).__name__}. Use text, numbers, dates or tuples as labels."
+    )
 
 
 def _column(values: Any, kind: Any, name: Any, index: Any) -> Any:
@@ -142,8 +154,12 @@ def _decode(value: Any, arrays: Any) -> Any:
         "sparse": scipy.sparse.csr_array,
         "levels": lambda *levels: pd.MultiIndex.from_arrays(levels),
         "column": _column,
-        "frame": lambda index, names, *columns: pd.DataFrame(
-            {k: pd.Series(column, dtype=column.dtype) for k, column in enumerate(columns)}
-        ).set_axis(index).set_axis(names, axis=1),
+        "frame": lambda index, names, *columns: (
+            pd.DataFrame(
+                {k: pd.Series(column, dtype=column.dtype) for k, column in enumerate(columns)}
+            )
+            .set_axis(index)
+            .set_axis(names, axis=1)
+        ),
     }
     return makers[tag](*(_decode(part, arrays) for part in parts))

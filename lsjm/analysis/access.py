@@ -96,5 +96,9 @@ def summarized(fit: Fit) -> Fit:
 
 def position_covariances(fit: Fit) -> Array:
     """The posterior's, or a point estimate's sampling covariances, or else zeros."""
-    known = getattr(fit.views[0].variances, "positions", None) if fit.covariances is None else fit.covariances
+    known = (
+        getattr(fit.views[0].variances, "positions", None)
+        if fit.covariances is None
+        else fit.covariances
+    )
     return jnp.zeros((*fit.positions.shape, fit.dim)) if known is None else known

@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Hashable
-from functools import partial
 from typing import Any
 
 import jax
@@ -14,6 +13,7 @@ from lsjm.analysis.access import average, view_numbers
 from lsjm.data.labels import locate
 from lsjm.data.layout import check_dense_size
 from lsjm.estimators.shell import bare
+from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
 from lsjm.model.blocks import by_family
 from lsjm.model.families import CATEGORICAL, Ordinal
@@ -96,7 +96,7 @@ def by_column(values: Array, table: AttributeParameters, scores: Any) -> Array:
     return result
 
 
-@partial(jax.jit, static_argnums=1)
+@tiered_jit(by_fit, static_argnums=1)
 def _predict(fit: Fit, view: int, scores: Any) -> Array:
     def of_one(one: Any) -> Array:
         return column_values(one.views[view], *response_moments(one, view), scores)

@@ -2,10 +2,8 @@
 
 import dataclasses
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
@@ -14,6 +12,7 @@ from lsjm.analysis.access import position_covariances, summarized
 from lsjm.analysis.attributes import response_moments, shape_of
 from lsjm.data.layout import floats, to_scipy
 from lsjm.estimators.shell import bare
+from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.dependence import Evidence
 from lsjm.inference.result import Fit
 from lsjm.model.blocks import by_family
@@ -54,7 +53,7 @@ def _neighbours(networks: Sequence[Network], n_nodes: int) -> Any:
     return ties
 
 
-@partial(jax.jit, static_argnums=1)
+@tiered_jit(by_fit, static_argnums=1)
 def _latent(fit: Fit, view: int, values: Any, seen: Any, counts: Any) -> Any:
     """Predictors without each observed cell's own pull, expected values, and the cells' weights."""
     table: Any = fit.views[view]
@@ -94,7 +93,9 @@ class Gatherer:
         values = _dense(self.values[rows])
         seen = self.present[rows, None] - _dense(self.missing[rows])
         some = dataclasses.replace(self.fit.take(rows), labels=None, covariates=None)
-        eta, expected, weights = map(np.asarray, _latent(some, self.view, values, seen, self.counts))
+        eta, expected, weights = map(
+            np.asarray, _latent(some, self.view, values, seen, self.counts)
+        )
         filled = np.where(seen > 0, values, expected)
 
         ties = self.ties[rows]
@@ -106,6 +107,10 @@ class Gatherer:
 
         amounts, usual = filled * self.is_amount, self.means * self.is_amount
         elsewhere = (1 + amounts.sum(1, keepdims=True) - amounts) / (1 + usual.sum() - usual)
-        clues = eta - np.asarray(some.views[self.view].intercepts), nearby, np.log(elsewhere) * self.is_amount  # type: ignore[union-attr]
+        clues = (
+            eta - np.asarray(some.views[self.view].intercepts),
+            nearby,
+            np.log(elsewhere) * self.is_amount,
+        )  # type: ignore[union-attr]
         inputs = [(part / self.scales)[:, self.inputs] for part in (filled - self.means, excess)]
         return Evidence(*map(floats, (eta, np.stack(clues), np.hstack(inputs)))), values, weights

@@ -1,10 +1,8 @@
 """Goodness of fit: a network's statistics beside those of networks simulated from a fit."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -16,6 +14,7 @@ from lsjm.analysis.links import expected_ties, link_predictors, row_blocks
 from lsjm.data.layout import to_scipy
 from lsjm.data.splits import host_generator
 from lsjm.estimators.shell import bare, check_count, progress_bar
+from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
 from lsjm.model.views import Network
 
@@ -35,7 +34,9 @@ class GoodnessOfFit(NamedTuple):
     def to_frame(self) -> pd.DataFrame:
         """The observed counts, the simulations' mean and 95% range, and two-sided p-values."""
         simulated, observed = self.simulated, self.observed
-        tail = np.minimum(*(side(observed, axis=0).sum(axis=1) for side in (simulated.le, simulated.ge)))
+        tail = np.minimum(
+            *(side(observed, axis=0).sum(axis=1) for side in (simulated.le, simulated.ge))
+        )
         lower, upper = (simulated.quantile(level, axis=1) for level in (0.025, 0.975))
         p_value = np.minimum(2 * (tail + 1) / (simulated.shape[1] + 1), 1)
         columns = observed, simulated.mean(axis=1), lower, upper, p_value
@@ -43,12 +44,14 @@ class GoodnessOfFit(NamedTuple):
 
     def __repr__(self) -> str:
         frame = self.to_frame()
-        inside = frame["observed"].between(frame["lower"], frame["upper"]).groupby(level=0, sort=False)
+        inside = (
+            frame["observed"].between(frame["lower"], frame["upper"]).groupby(level=0, sort=False)
+        )
         lines = (f"  {name}: {x.sum()} of {len(x)} counts" for name, x in inside)
         return "\n".join((f"Within the 95% range of {self.simulated.shape[1]} simulations", *lines))
 
 
-@partial(jax.jit, static_argnums=1)
+@tiered_jit(by_fit, static_argnums=1)
 def _tie_probabilities(fit: Fit, view: int, rows: Any) -> Any:
     network: Any = fit.views[view]
     if network.kind.name == "bernoulli":
@@ -91,7 +94,9 @@ def _statistics(ties: Any, directed: bool, sources: np.ndarray) -> pd.Series:
     degrees = {"out-degree": 1, "in-degree": 0} if directed else {"degree": 1}
     counts = {name: pd.Series(np.bincount(ties.sum(axis))) for name, axis in degrees.items()}
     counts["shared partners"] = pd.Series(partners)
-    counts["path length"] = pd.Series([*finite, np.isinf(lengths).sum()], [*range(1, len(finite) + 1), np.inf])
+    counts["path length"] = pd.Series(
+        [*finite, np.isinf(lengths).sum()], [*range(1, len(finite) + 1), np.inf]
+    )
     return pd.concat(counts, names=["statistic", "value"])
 
 

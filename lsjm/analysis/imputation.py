@@ -3,11 +3,16 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
-from lsjm.analysis.attributes import by_column, column_values, level_scores, response_means, shape_of
+from lsjm.analysis.attributes import (
+    by_column,
+    column_values,
+    level_scores,
+    response_means,
+    shape_of,
+)
 from lsjm.analysis.evidence import Gatherer
 from lsjm.analysis.likelihood import matched_views
 from lsjm.data.filling import fill_table
@@ -15,6 +20,7 @@ from lsjm.data.join import check_views, places_of
 from lsjm.data.layout import check_dense_size, floats, in_own_unit
 from lsjm.estimators.learned import fit as fit_model
 from lsjm.estimators.shell import as_key, number
+from lsjm.inference.compiling import FULL, LEAST, LIGHT, tiered_jit
 from lsjm.inference.dependence import Coefficients, Dependence, Evidence
 from lsjm.inference.driver import Plan, Solver, solve
 from lsjm.inference.lbfgs import Lbfgs
@@ -49,7 +55,11 @@ class _Build(NamedTuple):
         return Lbfgs(Dependence(evidence, values, weights, allowed, shape, self.kinds), tolerance)
 
 
-@jax.jit
+def _effort(cells: Any) -> int:
+    return LEAST if cells.size <= 2**12 else LIGHT if cells.size <= 2**16 else FULL
+
+
+@tiered_jit(lambda *arguments: _effort(arguments[2].offsets))
 def _predict(table: Any, coefficients: Coefficients, evidence: Evidence, scores: Any) -> Any:
     """Expected values as users read them, and the value to fill in, with levels as indices."""
     eta = coefficients.predictors(evidence)
@@ -80,14 +90,18 @@ def _impute_one(fit: Fit, view: int, table: Attributes, networks: Sequence[Netwo
     parameters: Any = gather.fit.views[view]
     data = evidence, floats(values), floats(weights), gather.allowed, shape_of(parameters)
     arguments = number(1e-4, "tolerance"), *data
-    coefficients = solve(Plan(_Build(table.kinds), 100), arguments, as_key(None)).views[0]
+    coefficients = solve(
+        Plan(_Build(table.kinds), 100, effort=_effort(values)), arguments, as_key(None)
+    ).views[0]
 
     fills = []
     for part in np.split(rows, range(size, len(rows), size)):
         # Chunks are padded to the training size, so that they reuse its compiled code.
         known = evidence if size == n_nodes else gather(np.resize(part, size))[0]
         within = part if size == n_nodes else slice(len(part))
-        means, best = (np.asarray(x)[within] for x in _predict(parameters, coefficients, known, scores))
+        means, best = (
+            np.asarray(x)[within] for x in _predict(parameters, coefficients, known, scores)
+        )
         empty = np.isnan(expected[part])
         expected[part] = np.where(empty, means, expected[part])
         fills.append(best[empty])
@@ -105,9 +119,9 @@ def impute(*views: View, fit: Fit | None = None) -> Imputation:
         fit: any estimator's fit of these views, in the same order. By default, `lsjm.fit(*views)`.
 
     Example:
-        >>> import lsjm, pandas as pd
+        >>> import lsjm
         >>> net, att = lsjm.datasets.karate()
-        >>> clubs = impute(net, att).table
+        >>> clubs = att.to_frame()
         >>> clubs.loc[[1, 32], "club"] = None
         >>> impute(net, lsjm.attributes(clubs)).table.loc[[1, 32], "club"].tolist()
         ['Mr. Hi', 'Officer']

@@ -1,15 +1,14 @@
 """The log-likelihood of data under a fit."""
 
 import dataclasses
-from functools import partial
 from typing import Any
 
-import jax
 from jaxtyping import Array, Float
 
 from lsjm.analysis.access import check_fit, map_draws
 from lsjm.data.join import check_views, match
 from lsjm.estimators.shell import bare, prepare
+from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
 from lsjm.model.likelihood import attribute_log_likelihood, network_log_likelihood
 from lsjm.model.views import Attributes, View
@@ -44,7 +43,7 @@ def check_same_variables(view: View, parameters: Any, number: int) -> None:
             )
 
 
-@partial(jax.jit, static_argnums=2)
+@tiered_jit(by_fit, static_argnums=2)
 def _total(fit: Fit, views: tuple[Any, ...], first: int) -> Array:
     def of_one(one: Fit) -> Any:
         return sum(

@@ -13,6 +13,7 @@ from lsjm.analysis.access import average, column_nodes, map_draws, network_numbe
 from lsjm.data.labels import locate_pairs, plain
 from lsjm.data.layout import check_dense_size, namespace
 from lsjm.estimators.shell import bare
+from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
 from lsjm.model.moments import link_spread, link_variances
 from lsjm.model.parameters import link_factors
@@ -51,7 +52,7 @@ def _without_loops(values: Array, fit: Fit, view: int, rows: Any, columns: Any) 
     return jnp.where(rows == columns, 0, values)
 
 
-jitted_expected_ties = jax.jit(expected_ties, static_argnums=1)
+jitted_expected_ties = tiered_jit(by_fit, static_argnums=1)(expected_ties)
 
 
 def over_pairs(
@@ -71,7 +72,12 @@ def over_pairs(
 
 
 def at_cells(
-    function: Callable[..., Array], fit: Fit, view: int, rows: Any, columns: Any, at_once: int
+    function: Callable[..., Array],
+    fit: Fit,
+    view: int,
+    rows: Any,
+    columns: Any,
+    at_once: int = PAIRS_AT_ONCE,
 ) -> Array:
     """The same for row and column numbers, in chunks of a few fixed sizes."""
     count, fit = len(rows), bare(fit)
@@ -114,7 +120,7 @@ def predict_links(fit: Fit, pairs: Any = None, *, view: int = 0) -> Float[Array,
     return jitted_expected_ties(bare(fit), view)
 
 
-@partial(jax.jit, static_argnums=2)
+@tiered_jit(by_fit, static_argnums=2)
 def _intervals(level: Array, fit: Fit, view: int, rows: Array, columns: Array) -> Array:
     tails = jnp.stack([1 - level, 1 + level]) / 2
     if fit.has_draws:

@@ -13,6 +13,7 @@ from lsjm.data.labels import find, locate, plain, show
 from lsjm.data.layout import check_dense_size, floats, in_own_unit, to_scipy
 from lsjm.estimators.shell import as_key, bare, number, warn_unless_converged
 from lsjm.inference.clusters import log_joint
+from lsjm.inference.compiling import FULL, LIGHT
 from lsjm.inference.driver import Plan, Solver, solve
 from lsjm.inference.lbfgs import Lbfgs
 from lsjm.inference.new_nodes import NewNodes, Sighting
@@ -32,7 +33,9 @@ def _build(fit: Fit, data: Any, tolerance: Any) -> Solver:
         if seen is None:
             return Sighting()
         if not isinstance(view, NetworkParameters):
-            return Sighting(attribute_blocks(Attributes(Dense(seen), view.center, view.scale, view.kinds)))
+            return Sighting(
+                attribute_blocks(Attributes(Dense(seen), view.center, view.scale, view.kinds))
+            )
 
         def block(values: Any, covariates: Any) -> Any:
             one: Any = 1.0
@@ -88,14 +91,18 @@ def place_nodes(fit: Fit, *views: View | None) -> Fit:
             data[k] = _ties(move(view, places_of(view, nodes), nodes), fit, k, covariates[k])
     core = replace(bare(fit), covariates=None, memberships=None)
     arguments = core, jax.tree.map(floats, data), number(1e-5, "tolerance")
-    placed: Any = solve(Plan(_build, 500), arguments, as_key(None))
+    placed: Any = solve(
+        Plan(_build, 500, effort=LIGHT if len(nodes) <= 2000 else FULL), arguments, as_key(None)
+    )
     warn_unless_converged(replace(placed, method="place_nodes"))
     names = ("column_labels", "covariate_names", "levels")
     named = tuple(
         replace(new, **{name: getattr(old, name) for name in names if hasattr(old, name)})
         for new, old in zip(placed.views, fit.views)
     )
-    placed = replace(placed, views=named, labels=nodes, covariates=jax.tree.map(floats, tuple(covariates)))
+    placed = replace(
+        placed, views=named, labels=nodes, covariates=jax.tree.map(floats, tuple(covariates))
+    )
     if fit.mixture is None:
         return placed
     positions = Normals.of(placed.positions, jnp.diagonal(placed.covariances, axis1=1, axis2=2))
@@ -105,7 +112,11 @@ def place_nodes(fit: Fit, *views: View | None) -> Fit:
 def _by_view(fit: Fit, views: Sequence[View | None]) -> dict[int, View]:
     free, given = list(range(len(fit.views))), {}
     for view in views:
-        alike = (k for k in free if isinstance(fit.views[k], NetworkParameters) == isinstance(view, Network))
+        alike = (
+            k
+            for k in free
+            if isinstance(fit.views[k], NetworkParameters) == isinstance(view, Network)
+        )
         number = next(iter(free) if view is None else alike, None)
         if number is None:
             raise ValueError(f"The fit has no view left for this {type(view).__name__}.")
@@ -127,27 +138,47 @@ def _grown(fit: Fit, view: int, size: int) -> Any:
 def _ties(net: Network, fit: Fit, view: int, covariates: Any) -> list[Any]:
     """The new nodes' rows and, if directed, their columns. Fills in their `covariates`."""
     fitted: Any = fit.views[view]
-    if net.family != fitted.kind.name or (net.directed, net.two_mode) != (fitted.directed, fitted.column_positions is not None):
-        raise ValueError(f"Read the ties like view {view}'s: the same family=, directed= and two_mode=.")
-    if (net.covariates is None) != (covariates is None) or net.covariate_names != fitted.covariate_names:
+    if net.family != fitted.kind.name or (net.directed, net.two_mode) != (
+        fitted.directed,
+        fitted.column_positions is not None,
+    ):
+        raise ValueError(
+            f"Read the ties like view {view}'s: the same family=, directed= and two_mode=."
+        )
+    if (net.covariates is None) != (
+        covariates is None
+    ) or net.covariate_names != fitted.covariate_names:
         raise ValueError(f"The ties need the same pair covariates as view {view} of the fit.")
     if net.kind.levels > fitted.kind.levels:
         raise ValueError(f"The ties have ranks above {fitted.kind.levels - 1}, the fit's highest.")
     n_old, (n_rows, n_columns) = fit.n_nodes, net.cells.shape
     check_dense_size((n_rows - n_old, n_columns), "The new nodes' ties", "Place them in batches.")
     values, missing = to_scipy(net.cells)
-    present = [np.asarray(getattr(net.cells, f"has_{x}", np.ones(size, bool))) for x, size in (("row", n_rows), ("column", n_columns))]
+    present = [
+        np.asarray(getattr(net.cells, f"has_{x}", np.ones(size, bool)))
+        for x, size in (("row", n_rows), ("column", n_columns))
+    ]
     columns: Any = slice(None)
     if net.two_mode:
         locate(net.column_nodes, column_nodes(fit, view))
         columns = find(column_nodes(fit, view), net.column_nodes)
 
     def part(rows: slice, columns: Any) -> tuple[np.ndarray, Any]:
-        seen = present[0][rows, None] & present[1][columns] & (missing[rows][:, columns].toarray() == 0)
-        seen &= columns >= 0 if net.two_mode else np.arange(n_rows)[rows, None] != np.arange(n_columns)[columns]
+        seen = (
+            present[0][rows, None]
+            & present[1][columns]
+            & (missing[rows][:, columns].toarray() == 0)
+        )
+        seen &= (
+            columns >= 0
+            if net.two_mode
+            else np.arange(n_rows)[rows, None] != np.arange(n_columns)[columns]
+        )
         own = values[rows][:, columns].toarray() * float(net.scale) + float(net.center)
         stored = np.where(seen, (own - float(fitted.center)) / float(fitted.scale), np.nan)
-        return stored, None if covariates is None else np.asarray(net.covariates)[:, rows][:, :, columns]
+        return stored, None if covariates is None else np.asarray(net.covariates)[:, rows][
+            :, :, columns
+        ]
 
     new, old = slice(n_old, None), slice(n_old)
     parts = [part(new, columns), *[part(old, new) for _ in range(net.directed)]]
@@ -163,7 +194,9 @@ def _cells(table: Attributes, fitted: Any, nodes: Sequence[Any]) -> np.ndarray:
     names = spell_out(fitted.column_labels, len(fitted.kinds))
     if table.column_labels is None and table.n_attributes != len(names):
         raise ValueError(f"The table has {table.n_attributes} unnamed columns, not {len(names)}.")
-    places = range(len(names)) if table.column_labels is None else locate(table.columns, names, "column")
+    places = (
+        range(len(names)) if table.column_labels is None else locate(table.columns, names, "column")
+    )
     rows = find(nodes, table.nodes)
     values = np.where(rows[:, None] >= 0, in_own_unit(table)[rows], np.nan)
     cells = np.full((len(nodes), len(names)), np.nan)
@@ -173,7 +206,11 @@ def _cells(table: Attributes, fitted: Any, nodes: Sequence[Any]) -> np.ndarray:
         found: Any = column[seen] if kind.family.has_unit else np.round(column[seen], 3)
         found = [ours[int(code)] for code in found] if ours else found
         found = locate(found, theirs, f"{names[place]!r} level") if theirs else np.asarray(found)
-        if found.dtype.kind not in "fib" or not (kind.levels or kind.family.contains(found * 1.0).all()):
-            raise ValueError(f"Column {names[place]!r} is {kind.name} in the fit, but has {show(found)}.")
+        if found.dtype.kind not in "fib" or not (
+            kind.levels or kind.family.contains(found * 1.0).all()
+        ):
+            raise ValueError(
+                f"Column {names[place]!r} is {kind.name} in the fit, but has {show(found)}."
+            )
         cells[seen, place] = found
     return (cells - np.asarray(fitted.center)) / np.asarray(fitted.scale)

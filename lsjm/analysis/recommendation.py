@@ -92,9 +92,14 @@ def top_links(
     count = min(check_count(k, "k"), ties.shape[1])
     check_dense_size((len(rows), count, 4), "The result", "Pass nodes=, or a smaller k.")
     can_shortlist = not fit.has_draws and net.covariates is None
-    exact = not can_shortlist or (len(rows) * ties.shape[1] <= EXACT_PAIRS if exact is None else exact)
+    exact = not can_shortlist or (
+        len(rows) * ties.shape[1] <= EXACT_PAIRS if exact is None else exact
+    )
     width = count if exact else min(2 * count, ties.shape[1])
-    partners, values = np.zeros((len(rows), width), np.int32), np.zeros((len(rows), width), np.float32)
+    partners, values = (
+        np.zeros((len(rows), width), np.int32),
+        np.zeros((len(rows), width), np.float32),
+    )
     with progress_bar(progress, len(rows), "node") as bar:
         search = _search_all if exact else _search_nearby
         for where, found, scores in search(bare(fit), view, ties, rows, width):

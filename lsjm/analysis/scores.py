@@ -10,7 +10,9 @@ def roc_curve(truth: Any, scores: Any, weights: Any = None) -> tuple[np.ndarray,
     """False and true positive rates at each distinct score, from the highest down."""
     truth, weights = np.asarray(truth, bool), np.asarray(1.0 if weights is None else weights)
     _, rank = np.unique(-np.asarray(scores), return_inverse=True)
-    false, true = (np.append(0, np.bincount(rank, weights * side).cumsum()) for side in (~truth, truth))
+    false, true = (
+        np.append(0, np.bincount(rank, weights * side).cumsum()) for side in (~truth, truth)
+    )
     return false / (false[-1] or np.nan), true / (true[-1] or np.nan)
 
 
@@ -23,7 +25,9 @@ def auc(truth: Any, scores: Any, weights: Any = None) -> float:
 def score_cells(cells: pd.DataFrame) -> pd.Series:
     """Each score that applies to some of the cells, for the predictions and for the baseline."""
     value, weight = (cells[name].to_numpy(float) for name in ("value", "weight"))
-    binary, nominal = ((cells["family"] == name).to_numpy() for name in ("bernoulli", "categorical"))
+    binary, nominal = (
+        (cells["family"] == name).to_numpy() for name in ("bernoulli", "categorical")
+    )
     ranked = binary if binary.any() else cells["family"].isin(("poisson", "ordinal")).to_numpy()
 
     def mean(values: np.ndarray, where: np.ndarray) -> float:
@@ -36,7 +40,8 @@ def score_cells(cells: pd.DataFrame) -> pd.Series:
             "auc": auc(value[ranked] > 0, guess[ranked], weight[ranked]),
             "log_loss": mean(-np.log(chance), binary),
             "misclassification": mean(wrong, binary | nominal),
-            "rmse": mean(((guess - value) / cells["unit"].to_numpy()) ** 2, ~(binary | nominal)) ** 0.5,
+            "rmse": mean(((guess - value) / cells["unit"].to_numpy()) ** 2, ~(binary | nominal))
+            ** 0.5,
         }
 
     model = scores(cells["predicted"].to_numpy(float), cells["threshold"].to_numpy())
@@ -44,8 +49,14 @@ def score_cells(cells: pd.DataFrame) -> pd.Series:
     if "fold" in cells:
         # The training mean moves against the hidden fold, so it is ranked within folds only.
         within = cells[ranked].groupby("fold")
-        areas = pd.Series([auc(x["value"] > 0, x["baseline"], x["weight"]) for _, x in within], dtype=float)
+        areas = pd.Series(
+            [auc(x["value"] > 0, x["baseline"], x["weight"]) for _, x in within], dtype=float
+        )
         baseline["auc"] = areas.mean()
     return pd.Series(
-        {prefix + name: source[name] for name in model for prefix, source in (("", model), ("baseline_", baseline))}
+        {
+            prefix + name: source[name]
+            for name in model
+            for prefix, source in (("", model), ("baseline_", baseline))
+        }
     )

@@ -83,7 +83,9 @@ def cross_validate(
         raise ValueError("init= would carry the hidden data into each fold's start. Leave it out.")
     if by == "nodes":
         rounds: Any = (
-            (fold, {k: split}) for k in targets for fold, split in enumerate(node_splits(views[k], folds, rng))
+            (fold, {k: split})
+            for k in targets
+            for fold, split in enumerate(node_splits(views[k], folds, rng))
         )
     else:
         each = [cell_splits(views[k], np.linspace(0, 1, folds + 1), rng) for k in targets]
@@ -94,7 +96,9 @@ def cross_validate(
         for fold, splits in rounds:
             train = [splits[k].train if k in splits else whole for k, whole in enumerate(views)]
             fit = estimator(*[as_key(key)] * takes_key, *train, **options)
-            parts += [_predict(fit, k, split).assign(view=k, fold=fold) for k, split in splits.items()]
+            parts += [
+                _predict(fit, k, split).assign(view=k, fold=fold) for k, split in splits.items()
+            ]
             bar.update()
     cells = pd.concat(parts, ignore_index=True)
     if cells.empty:
@@ -111,7 +115,9 @@ def _targets(views: tuple[View, ...], by: str, view: int | None) -> list[int]:
     kinds: Any = {"pairs": Network, "cells": Attributes, "nodes": Network if view is None else View}
     if by not in kinds:
         raise ValueError(f"by must be 'pairs', 'nodes' or 'cells', not {by!r}.")
-    targets = [k for k, each in enumerate(views) if isinstance(each, kinds[by]) and view in (None, k)]
+    targets = [
+        k for k, each in enumerate(views) if isinstance(each, kinds[by]) and view in (None, k)
+    ]
     if not targets:
         which = "No view" if view is None else f"view={view!r} is not a view that"
         raise ValueError(f"{which} has {by} to hide. Networks have pairs, and tables have cells.")
@@ -122,7 +128,12 @@ def _predict(fit: Fit, view: int, split: Split) -> pd.DataFrame:
     train, parameters = split.train, fit.views[view]
     sums, counts = (np.asarray(f(train.cells, 0), float) for f in (value_sums, observed_counts))
     center, scale = np.asarray(train.center), np.asarray(train.scale)
-    cells = {"row": split.rows, "column": split.columns, "value": split.values, "weight": split.weights}
+    cells = {
+        "row": split.rows,
+        "column": split.columns,
+        "value": split.values,
+        "weight": split.weights,
+    }
     if isinstance(train, Network):
         threshold = getattr(parameters, "threshold", None)
         predicted: Any = np.asarray(predict_links(fit, split.pairs, view=view))
@@ -141,9 +152,15 @@ def _predict(fit: Fit, view: int, split: Split) -> pd.DataFrame:
         if kind.name == "categorical":
             codes = np.asarray(train.cells.values)[:, column]
             means[column] = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=1).argmax()
-    columns = {"family": np.array(train.families), "unit": units, "baseline": center + scale * means}
+    columns = {
+        "family": np.array(train.families),
+        "unit": units,
+        "baseline": center + scale * means,
+    }
     cells |= {name: values[split.columns] for name, values in columns.items()}
-    return pd.DataFrame(cells | {"predicted": predicted[split.rows, split.columns], "threshold": 0.5})
+    return pd.DataFrame(
+        cells | {"predicted": predicted[split.rows, split.columns], "threshold": 0.5}
+    )
 
 
 def _select(name: str, values: Iterable[Any], *arguments: Any, **options: Any) -> Selection:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lsjm.data.labels import counted, find, locate, show
+from lsjm.data.labels import find, locate, show
 from lsjm.data.layout import Coordinates, check_dense_size, namespace
 from lsjm.data.sources import Reading, is_frame, load
 from lsjm.data.ties import Ties
 from lsjm.model.pytree import is_traced
-from lsjm.model.views import Labels, spell_out
+from lsjm.model.views import Labels, counted, spell_out
 
 
 def read_covariates(covariates: Any, ties: Ties) -> tuple[Any, Labels]:

@@ -68,5 +68,7 @@ def _fill_polars(table: Any, cells: dict[Any, Any]) -> Any:
         if isinstance(values, np.ndarray) and not column.dtype.is_float():
             values = np.round(values).astype(bool if str(column.dtype) == "Boolean" else int)
         everything[rows] = list(values) if isinstance(values, list) else values.tolist()
-        filled = filled.with_columns(type(column)(name, list(everything), column.dtype, strict=False))
+        filled = filled.with_columns(
+            type(column)(name, list(everything), column.dtype, strict=False)
+        )
     return filled

@@ -16,10 +16,6 @@ def show(labels: Iterable[Any], limit: int = 5) -> str:
     return ", ".join(map(repr, items[:limit])) + more
 
 
-def counted(number: Any, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def as_labels(names: Any, size: int | None = None, what: str = "node") -> tuple[Hashable, ...]:
     """Names as a tuple of plain Python values, checked to be distinct."""
     if isinstance(names, str | int):

@@ -108,7 +108,10 @@ def to_scipy(cells: Cells) -> tuple[Any, Any]:
 
     listed = coordinates(cells)[0]
     unobserved = np.isnan(listed.values)
-    parts = listed.where(~unobserved), listed._replace(values=unobserved * np.float32(1)).where(unobserved)
+    parts = (
+        listed.where(~unobserved),
+        listed._replace(values=unobserved * np.float32(1)).where(unobserved),
+    )
     values, missing = (csr_array((x.values, (x.rows, x.columns)), cells.shape) for x in parts)
     return values, missing
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from lsjm.data.covariates import read_covariates
-from lsjm.data.labels import counted, locate_pairs, show
+from lsjm.data.labels import locate_pairs, show
 from lsjm.data.layout import (
     Coordinates,
     check_dense_size,
@@ -25,7 +25,7 @@ from lsjm.data.ties import Ties, settle_list, settle_matrix
 from lsjm.model.cells import Cells, Dense
 from lsjm.model.families import FAMILIES, MAX_LEVELS, Kind
 from lsjm.model.pytree import is_traced
-from lsjm.model.views import Network, Origin, spell_out
+from lsjm.model.views import Network, Origin, counted, spell_out
 
 
 def network(

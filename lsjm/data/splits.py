@@ -41,7 +41,9 @@ class Split(NamedTuple):
         names = view.nodes, view.column_nodes if isinstance(view, Network) else view.columns
         return np.column_stack(
             [
-                index if isinstance(labels, range) else np.fromiter(labels, object, len(labels))[index]
+                index
+                if isinstance(labels, range)
+                else np.fromiter(labels, object, len(labels))[index]
                 for labels, index in zip(names, (self.rows, self.columns))
             ]
         )
@@ -51,7 +53,7 @@ def host_generator(key: Any) -> np.random.Generator:
     """NumPy's generator, seeded by a key or an integer. None is a fixed seed."""
     if isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key):
         key = jax.random.key_data(key)
-    return np.random.default_rng(np.asarray(0 if key is None else key))
+    return np.random.default_rng(np.ravel(0 if key is None else key))
 
 
 def hold_out(view: View, share: float = 0.1, *, key: Any = None) -> Split:
@@ -77,7 +79,7 @@ def cell_splits(view: View, cuts: np.ndarray, rng: np.random.Generator) -> Itera
 
     Zeros and other values are dealt out separately, so that every fold has its share of ties.
     """
-    cells, weights = _candidates(view, rng)
+    cells, weights = observed_cells(view, rng)
     places = np.empty(len(weights))
     for group in (cells.values == 0, cells.values != 0):
         places[group] = (rng.permutation(group.sum()) + 0.5) / max(group.sum(), 1)
@@ -89,7 +91,7 @@ def cell_splits(view: View, cuts: np.ndarray, rng: np.random.Generator) -> Itera
 
 def node_splits(view: View, folds: int, rng: np.random.Generator) -> Iterator[Split]:
     """Hide all that a view says about each fold of the nodes in turn."""
-    cells, weights = _candidates(view, rng)
+    cells, weights = observed_cells(view, rng)
     fold_of = rng.permutation(view.n_nodes) % folds
     for fold in range(folds):
         gone = fold_of == fold
@@ -110,7 +112,7 @@ def _is_small(view: View) -> bool:
     return isinstance(fastest_layout(view.cells), Dense)
 
 
-def _candidates(view: View, rng: np.random.Generator) -> tuple[Coordinates, np.ndarray]:
+def observed_cells(view: View, rng: np.random.Generator) -> tuple[Coordinates, np.ndarray]:
     """The observed cells, with an undirected pair once, and how many each stands for."""
     if _is_small(view):
         values = in_own_unit(view)
@@ -127,8 +129,12 @@ def _candidates(view: View, rng: np.random.Generator) -> tuple[Coordinates, np.n
     keys = keys[np.diff(keys, prepend=-1) > 0]
     taken = np.sort(np.append(listed.rows.astype(np.int64) << 32 | listed.columns, 2**62))
     keys = keys[taken[np.searchsorted(taken, keys)] != keys]
-    observed = np.asarray(observed_counts(view.cells, 1)).sum(dtype=float) / (1 + _is_symmetric(view))
-    weights = np.repeat([1, (observed - len(ties.rows)) / max(len(keys), 1)], [len(ties.rows), len(keys)])
+    observed = np.asarray(observed_counts(view.cells, 1)).sum(dtype=float) / (
+        1 + _is_symmetric(view)
+    )
+    weights = np.repeat(
+        [1, (observed - len(ties.rows)) / max(len(keys), 1)], [len(ties.rows), len(keys)]
+    )
     scale = np.broadcast_to(view.scale, view.cells.shape[1])[ties.columns]
     zeros = keys >> 32, keys & (2**32 - 1), np.zeros(len(keys), np.float32)
     parts = zip(ties._replace(values=ties.values * scale), zeros)
@@ -147,7 +153,9 @@ def _without(view: View, rows: np.ndarray, columns: np.ndarray, gone: np.ndarray
         return replace(view, cells=cells, center=center, scale=scale, origin=None)
     if gone is None:
         listed, has_row, has_column = coordinates(view.cells)
-        cells = sparse_cells(hide(listed, rows, columns, symmetric, square), has_row, has_column, square)
+        cells = sparse_cells(
+            hide(listed, rows, columns, symmetric, square), has_row, has_column, square
+        )
         return replace(view, cells=cells, origin=None)
     # The lists keep their length, so that every fold runs the same compiled code.
     old: Any = jax.device_get(view.cells)
@@ -156,6 +164,11 @@ def _without(view: View, rows: np.ndarray, columns: np.ndarray, gone: np.ndarray
         lost = gone[entries.rows] | (gone[entries.columns] if square else False)
         return entries._replace(values=entries.values * ~lost)
 
-    present = {"has_row": old.has_row & ~gone, "has_column": old.has_column & (~gone if square else True)}
-    cells = replace(old, nonzero=blank(old.nonzero), hidden=old.hidden and blank(old.hidden), **present)
+    present = {
+        "has_row": old.has_row & ~gone,
+        "has_column": old.has_column & (~gone if square else True),
+    }
+    cells = replace(
+        old, nonzero=blank(old.nonzero), hidden=old.hidden and blank(old.hidden), **present
+    )
     return replace(view, cells=jax.device_put(cells), origin=None)

@@ -57,7 +57,7 @@ def attributes(
         >>> import pandas as pd
         >>> people = {"id": list("abc"), "height": [1.6, None, 1.8], "smokes": ["no", "yes", "no"]}
         >>> attributes(pd.DataFrame(people))
-        Attributes: 3 nodes, 2 columns, 1 unobserved cells
+        Attributes: 3 nodes, 2 columns, 1 unobserved cell
           gaussian: height
           bernoulli: smokes
           node labels from column 'id'

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lsjm.data.labels import counted, show
+from lsjm.data.labels import show
 from lsjm.data.layout import Coordinates
-from lsjm.model.views import Labels, spell_out
+from lsjm.model.views import Labels, counted, spell_out
 
 
 @dataclasses.dataclass

@@ -28,7 +28,6 @@ from lsjm.estimators.shell import (
     number,
     prepare,
     progress_bar,
-    under_trace,
 )
 from lsjm.estimators.variational import checked_priors, fit_lsjm
 from lsjm.inference.bayesian import BayesianModel
@@ -40,6 +39,7 @@ from lsjm.inference.chains import (
     begin_chain,
     start_from,
 )
+from lsjm.inference.compiling import LEAST, tiered_jit, under_trace
 from lsjm.inference.learned import source_of
 from lsjm.inference.result import Diagnostics, Fit, Info, Status
 from lsjm.model.pytree import is_traced, replace
@@ -48,7 +48,7 @@ from lsjm.model.views import Attributes, View
 WORST_R_HAT = 1.1
 WORST_DIVERGING = 0.01
 
-_sources = jax.jit(lambda views: tuple(map(source_of, views)))
+_sources = tiered_jit(lambda _: LEAST)(lambda views: tuple(map(source_of, views)))
 
 
 def numpyro_model(
@@ -165,7 +165,10 @@ def _run_in_threads(
                 bar.update(min(length, total - done))
         return jax.tree.map(lambda *x: np.concatenate(x), *parts)
 
-    with progress_bar(progress, total * len(keys)) as bar, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with (
+        progress_bar(progress, total * len(keys)) as bar,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
         try:
             return jax.tree.map(lambda *x: np.stack(x), *pool.map(run, states))
         finally:
@@ -187,7 +190,11 @@ def _diagnose(fit: Fit, draws: Draws, steps: int) -> Info:
             sizes = np.abs(effective_sample_size(series)) if series.size else np.zeros(1)
     objective = draws.log_density.mean()
     unmixed = (r_hat > WORST_R_HAT) | (draws.diverging.mean() > WORST_DIVERGING)
-    status = xp.where(xp.isfinite(objective), unmixed * int(Status.NOT_MIXED), int(Status.NOT_FINITE))
+    status = xp.where(
+        xp.isfinite(objective), unmixed * int(Status.NOT_MIXED), int(Status.NOT_FINITE)
+    )
     figures: Any = map(np.float32, (r_hat, sizes.min(), np.median(sizes)))
     diagnostics = Diagnostics(*figures, draws.diverging)  # type: ignore[call-arg]
-    return jax.device_put(Info(status.astype(np.int32), np.int32(steps), objective, None, diagnostics))  # type: ignore[arg-type]
+    return jax.device_put(
+        Info(status.astype(np.int32), np.int32(steps), objective, draws.log_density, diagnostics)
+    )  # type: ignore[arg-type]

@@ -3,31 +3,27 @@
 import dataclasses
 from typing import Any, NamedTuple
 
-import jax
 from jaxtyping import Array
 
 from lsjm.data.join import check_views, join
 from lsjm.data.labels import find, show
 from lsjm.estimators.shell import (
     as_key,
-    check_count,
     check_dim,
     check_init,
+    fastest_solver,
     label,
     number,
     prepare,
     run,
-    fastest_solver,
     step_limit,
 )
+from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.inner_product import InnerProductLoss
-from lsjm.inference.lbfgs import Lbfgs
-from lsjm.inference.objective import is_sampled
 from lsjm.inference.optax_solver import OptaxSolver
 from lsjm.inference.pgd import ProjectedGradient, one_step
 from lsjm.inference.result import Fit
-from lsjm.inference.stochastic import Stochastic
 from lsjm.model.views import Attributes, Labels, Network
 
 
@@ -198,7 +194,7 @@ def fit_mle(
     )
 
 
-@jax.jit
+@tiered_jit(by_fit)
 def _one_step(views: Any, init: Fit, settings: Any, step_size: Any, key: Array) -> Fit:
     loss = InnerProductLoss.of(views, init, settings, init.dim, "one_step_update")
     return one_step(loss, step_size, key)

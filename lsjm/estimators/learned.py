@@ -18,6 +18,7 @@ from lsjm.estimators.shell import (
     check_count,
     check_dim,
     check_init,
+    count_cells,
     fastest_solver,
     label,
     number,
@@ -25,13 +26,14 @@ from lsjm.estimators.shell import (
     run,
     step_limit,
 )
+from lsjm.inference.compiling import FULL, LEAST
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.learned import LearnedBound, source_of
 from lsjm.inference.result import Fit, Mixture
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Attributes, View
 
-
+TINY_FIT_CELLS = 2**11
 EXACT_CELLS = 2**22
 """A pair costs more here than in the other estimators, so sampling pays from 2,048 nodes on."""
 
@@ -102,14 +104,17 @@ def fit(
     steps = step_limit(max_steps, prepared)
 
     def solve(start: Fit | None, count: int, slots: int) -> Fit:
-        plan = Plan(_Build(dim, steps, slots), steps)
+        effort = LEAST if count_cells(views) <= TINY_FIT_CELLS else FULL
+        plan = Plan(_Build(dim, steps, slots), steps, effort=effort)
         return run(plan, (prepared, start, np.int32(count), limit), key, progress)
 
     if not counts:
         return label(solve(init, 0, 0), views, labels)
     # Clusters are easier to find among settled positions than among the start's.
     init = init or bare(solve(None, 0, 0))
-    return label(_best([solve(init, count, max(counts)) for count in counts], counts), views, labels)
+    return label(
+        _best([solve(init, count, max(counts)) for count in counts], counts), views, labels
+    )
 
 
 def _cluster_counts(clusters: Any, n_nodes: int) -> list[int]:
@@ -128,7 +133,9 @@ def _best(fits: list[Fit], counts: list[int]) -> Fit:
         return fits[0]
     dims = jnp.stack([each.dims_in_use for each in fits]).max()
     price = (1 + dims) * math.log(fits[0].n_nodes) / 2
-    scores = jnp.stack([each.info.objective - price * count for each, count in zip(fits, counts)])
+    # The bound covers one of the G! ways to number the clusters.
+    extras = [math.lgamma(count + 1) - price * count for count in counts]
+    scores = jnp.stack([each.info.objective + extra for each, extra in zip(fits, extras)])
     winner = jnp.nanargmax(scores)
     if is_traced(winner):
         # Shapes cannot depend on the winner, so clusters that it lacks stay, with no members.

@@ -13,16 +13,19 @@ from jaxtyping import Array
 from lsjm.data.join import without_labels
 from lsjm.data.labels import locate, show
 from lsjm.data.layout import EXACT_CELLS, choose_layout, floats, worth_sampling
+from lsjm.inference.compiling import LIGHT, under_trace
 from lsjm.inference.driver import Plan, Solver, solve, solve_in_stages
 from lsjm.inference.lbfgs import Lbfgs
-from lsjm.inference.stochastic import Stochastic, default_steps
 from lsjm.inference.objective import Objective, is_sampled
 from lsjm.inference.result import Fit, Status
+from lsjm.inference.stochastic import Stochastic, default_steps
 from lsjm.model.geometries import GEOMETRIES
 from lsjm.model.parameters import NetworkParameters
 from lsjm.model.pytree import is_traced, replace
 from lsjm.model.views import Labels, Network, View, spell_out
 
+SMALL_FIT_CELLS = 2**14
+"""Fits of at most this many cells spend nearly all of a first call on compiling."""
 LONG_FIT_CELLS = 2**22
 """Fits of more cells than this run in stages, with a progress bar and room for interrupts."""
 
@@ -100,7 +103,9 @@ def prepare(
 def bare(fit: Fit) -> Fit:
     """A fit's parameters alone, so that its labels and history stay out of the compile cache."""
     views: Any = fit.views
-    views = tuple(replace(view, column_labels=None, **{_other_labels(view): None}) for view in views)
+    views = tuple(
+        replace(view, column_labels=None, **{_other_labels(view): None}) for view in views
+    )
     return replace(fit, views=views, info=None, labels=None)
 
 
@@ -131,13 +136,21 @@ def step_limit(max_steps: int | None, prepared: Sequence[View], least: int = 1) 
 
 
 def fastest_solver(objective: Objective, tolerance: Array, max_steps: int) -> Solver:
-    return Stochastic(objective, max_steps) if is_sampled(objective) else Lbfgs(objective, tolerance)
+    return (
+        Stochastic(objective, max_steps) if is_sampled(objective) else Lbfgs(objective, tolerance)
+    )
+
+
+def count_cells(views: Sequence[View]) -> int:
+    return sum(math.prod(view.cells.shape) for view in views)
 
 
 def run(plan: Plan, arguments: Any, key: Any, progress: bool | None = None) -> Fit:
     """Solve, where `arguments[0]` holds the prepared views."""
     key = as_key(key)
-    size = sum(math.prod(view.cells.shape) for view in arguments[0])
+    size = count_cells(arguments[0])
+    if size <= SMALL_FIT_CELLS:
+        plan = plan._replace(effort=max(plan.effort, LIGHT))
     if is_traced((arguments, key)) or not (progress or size > LONG_FIT_CELLS) or under_trace():
         fit = solve(plan, arguments, key)
     else:
@@ -153,11 +166,6 @@ def progress_bar(progress: bool | None, total: int | None, unit: str = "step") -
 
     delay = 0 if progress else 3
     return tqdm(total=total, unit=unit, delay=delay, disable=progress is False, leave=False)
-
-
-def under_trace() -> bool:
-    """Whether JAX is staging code, even if our own arguments are constants."""
-    return is_traced(jax.lax.stop_gradient(jax.device_put(np.zeros((), np.float32))))
 
 
 def label(fit: Fit, views: Sequence[View], labels: Labels) -> Fit:

@@ -9,15 +9,23 @@ from jaxtyping import Array
 
 from lsjm.data.join import check_views, join
 from lsjm.data.labels import show
-from lsjm.estimators.shell import check_count, check_dim, check_init, label, number, prepare, run, fastest_solver, step_limit
+from lsjm.estimators.shell import (
+    check_count,
+    check_dim,
+    check_init,
+    fastest_solver,
+    label,
+    number,
+    prepare,
+    run,
+    step_limit,
+)
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.factor_analysis import FactorAnalysis
-from lsjm.inference.lbfgs import Lbfgs
 from lsjm.inference.merge import merge
 from lsjm.inference.objective import is_sampled
 from lsjm.inference.result import Fit
 from lsjm.inference.shared_covariance import JointBound, Priors
-from lsjm.inference.stochastic import Stochastic
 from lsjm.model.blocks import attribute_blocks
 from lsjm.model.parameters import Gaussians
 from lsjm.model.pytree import is_traced

@@ -75,9 +75,13 @@ class BayesianModel:
             sites["coefficients"] = Site(zeros, COEFFICIENT_VARIANCE**0.5, 2 / source.information)
         if source.two_mode:
             zeros = jnp.zeros((block.cells.shape[1], self.size[1]))
-            sites["column_positions"] = Site(zeros, position_scale, 1 / (tie_counts(block, 0)[:, None] + 1))
+            sites["column_positions"] = Site(
+                zeros, position_scale, 1 / (tie_counts(block, 0)[:, None] + 1)
+            )
         if self.geometry == "inner_product":
-            for name, axis in (("sender_effects", 1), ("receiver_effects", 0))[: 2 - block.symmetric]:
+            for name, axis in (("sender_effects", 1), ("receiver_effects", 0))[
+                : 2 - block.symmetric
+            ]:
                 counts = tie_counts(block, axis)
                 sites[name] = Site(0 * counts, 1.0, 1 / (counts + 1))
         return sites

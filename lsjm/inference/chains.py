@@ -12,6 +12,7 @@ from numpyro.infer.hmc import hmc
 from numpyro.infer.util import potential_energy
 
 from lsjm.inference.bayesian import BayesianModel
+from lsjm.inference.compiling import LEAST, LIGHT, tiered_jit
 from lsjm.inference.identify import procrustes
 from lsjm.inference.learned_sources import LinkSource
 from lsjm.inference.result import Fit
@@ -33,7 +34,7 @@ class Draws(NamedTuple):
     diverging: Array
 
 
-@jax.jit
+@tiered_jit(lambda *_: LEAST)
 def start_from(model: BayesianModel, fast: Fit) -> Start:
     """Carry a variational fit over to the model's geometry."""
     assert fast.covariances is not None
@@ -77,14 +78,17 @@ def _kernel(model: BayesianModel, start: Start, key: Array, num_warmup: int) -> 
     return begin(point, num_warmup, rng_key=key, **options), step, unravel
 
 
-@partial(jax.jit, static_argnums=3)
+@tiered_jit(lambda *_: LEAST, static_argnums=3)
 def begin_chain(model: BayesianModel, start: Start, key: Array, num_warmup: int) -> Any:
     return _strong(_kernel(model, start, key, num_warmup)[0])
 
 
 def _strong(tree: Any) -> Any:
     """Without weak types, so that the first state and the later ones share their compiled code."""
-    return jax.tree.map(lambda x: jax.lax.convert_element_type(x, x.dtype) if getattr(x, "weak_type", False) else x, tree)
+    return jax.tree.map(
+        lambda x: jax.lax.convert_element_type(x, x.dtype) if getattr(x, "weak_type", False) else x,
+        tree,
+    )
 
 
 @partial(jax.jit, static_argnums=(3, 4))
@@ -100,7 +104,7 @@ def advance_chain(
     return jax.lax.scan(iterate, state, length=length)
 
 
-@jax.jit
+@tiered_jit(lambda *_: LIGHT)
 def aligned_draws(model: BayesianModel, start: Start, values: dict[str, Array]) -> Fit:
     """Draws turned, and for distances shifted, to lie closest to their own mean."""
     positions = values["positions"]
@@ -116,7 +120,11 @@ def aligned_draws(model: BayesianModel, start: Start, values: dict[str, Array]) 
                 return dataclasses.replace(view, intercepts=intercepts, loadings=loadings)
             if source.two_mode:
                 columns = matmul(view.column_positions - shift, rotation)
-                effects = jnp.zeros(len(columns)) if view.receiver_effects is None else view.receiver_effects
+                effects = (
+                    jnp.zeros(len(columns))
+                    if view.receiver_effects is None
+                    else view.receiver_effects
+                )
                 view = dataclasses.replace(view, column_positions=columns, receiver_effects=effects)
             return unstandardize(view, source.covariate_units)
 

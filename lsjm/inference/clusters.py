@@ -51,7 +51,9 @@ class Clusters(NamedTuple):
         """Weak priors: one more node in each cluster, and clusters of similar spread."""
         used = self.used(count)
         typical = jnp.sum(used[:, None] * self.log_variances, 0) / count
-        each = jnp.sum(self.means**2 / 4 + (self.log_variances - typical) ** 2 / SIZE_VARIANCE, 1) / 2
+        each = (
+            jnp.sum(self.means**2 / 4 + (self.log_variances - typical) ** 2 / SIZE_VARIANCE, 1) / 2
+        )
         each -= jnp.log(jnp.where(used, count * self.mixture(count).weights, 1))
         return jnp.sum(used * each) + 0.05 * jnp.sum(jnp.exp(-typical))
 

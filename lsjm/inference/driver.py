@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from lsjm.inference.compiling import FULL, tiered_jit
 from lsjm.inference.result import Fit, Info, Status
 
 TRIAL_SLACK = 1000.0
@@ -40,6 +41,7 @@ class Plan(NamedTuple):
     build: Callable[..., Solver]
     max_steps: int
     starts: int = 1
+    effort: int = FULL
 
 
 class Loop(NamedTuple):
@@ -79,7 +81,7 @@ def _better(best: Loop, new: Loop, forced: Array | bool) -> Loop:
     return jax.tree.map(partial(jnp.where, wins | forced), new, best)
 
 
-@partial(jax.jit, static_argnums=0)
+@tiered_jit(lambda plan, *_: plan.effort, static_argnums=0)
 def solve(plan: Plan, arguments: Any, key: Array) -> Fit:
     """Run a solver from each start until it is done, and keep the lowest loss.
 

@@ -94,6 +94,8 @@ class Lbfgs:
 
         change = gradient - state.gradient
         usable = (after - before > -1e-6 * before) & jnp.isfinite(loss + after) & ~first
+        # Curvature met far out in an exponential tail says nothing about the way ahead.
+        usable &= accepted | (after < -1000 * before)
         history = state.history.remember(state.move, change, usable)
         parameters = unravel(jnp.where(accepted, point + state.move, point))
         gradient = jnp.where(accepted, gradient, state.gradient)
@@ -116,7 +118,9 @@ class Lbfgs:
         gain = jnp.where(first, hope, jnp.minimum(0.5 * state.gain + 0.5 * gained, 30 * hope))
         tracked = jnp.where(blurred & ~first, state.loss + rise, loss)
         loss = jnp.where(accepted, tracked, state.loss)
-        slack = jnp.maximum(gain, hope) / (self.tolerance * self.objective.n_nodes)
+        # A misled history can make steps tiny, so the plain metric must agree that little is left.
+        left = jnp.maximum(hope, 0.02 * jnp.sum(gradient * scaled(gradient)))
+        slack = jnp.maximum(gain, left) / (self.tolerance * self.objective.n_nodes)
         state = State(parameters, loss, gradient, move, metric, history, gain)
         return state, Report(jnp.where(jnp.isnan(hope), jnp.nan, loss), slack)
 

@@ -90,7 +90,9 @@ class LearnedBound(Objective):
         positions = point.positions.standardized()
         return Point(
             point.positions.metric,
-            tuple(source.metric(positions, own) for source, own in zip(self.sources, point.sources)),
+            tuple(
+                source.metric(positions, own) for source, own in zip(self.sources, point.sources)
+            ),
             point.clusters and point.clusters.metric(self.n_clusters, self.n_nodes),
         )
 

@@ -73,7 +73,9 @@ class LinkSource:
     def initial(self, dim: int, weights: Array) -> Links:
         def effects(*axes: int) -> Normals:
             degrees = beside(*(tie_counts(self.block, axis) for axis in axes))
-            return Normals.of(0.7 * jnp.log((degrees + 1) / (degrees.mean(0) + 1)), 1 / (degrees + 3))
+            return Normals.of(
+                0.7 * jnp.log((degrees + 1) / (degrees.mean(0) + 1)), 1 / (degrees + 3)
+            )
 
         blank = jnp.zeros((self.block.cells.shape[1], dim))
         return Links(
@@ -95,7 +97,9 @@ class LinkSource:
         own = Links(jnp.zeros(()), weights, fitted.distance_share, fitted.shape, senders)
         intercept = fitted.intercept
         if self.directed or self.two_mode:
-            receivers = Normals.of(fitted.receiver_effects[:, None], known.receiver_effects[:, None])
+            receivers = Normals.of(
+                fitted.receiver_effects[:, None], known.receiver_effects[:, None]
+            )
         if self.directed:
             effects = Normals(*map(beside, senders, receivers))
             own = own._replace(effects=effects, asymmetry=jnp.triu(fitted.interaction, 1))
@@ -148,7 +152,9 @@ class LinkSource:
         loss += (own.level**2 + jnp.sum(own.weights**2)) / (2 * LEVEL_VARIANCE)
         loss += self.block.family.shape_penalty(own.shape, self.block.count)
         if own.asymmetry is not None:
-            loss += jnp.sum(own.asymmetry**2) / (2 * ASYMMETRY_VARIANCE) - effects.correlation_gain()
+            loss += (
+                jnp.sum(own.asymmetry**2) / (2 * ASYMMETRY_VARIANCE) - effects.correlation_gain()
+            )
         if own.coefficients is not None:
             loss += jnp.sum(own.coefficients**2) / (2 * LEVEL_VARIANCE)
         if own.columns is not None and own.column_effects is not None:
@@ -185,7 +191,9 @@ class LinkSource:
     def relevance(self, positions: Normals, own: Links) -> Float[Array, " dim"]:
         network: Any = self.parameters(positions, own)
         others = network.column_positions if self.two_mode else positions.means
-        return jnp.mean(positions.means**2, 0) * matmul(network.interaction**2, jnp.mean(others**2, 0))
+        return jnp.mean(positions.means**2, 0) * matmul(
+            network.interaction**2, jnp.mean(others**2, 0)
+        )
 
     def result(self, positions: Normals, own: Links, axes: Axes) -> NetworkParameters:
         network: Any = self.parameters(positions, own)
@@ -243,7 +251,9 @@ class ColumnSource:
         loadings = Normals.of(jnp.zeros((len(information), dim)), 1 / (information[:, None] + 5))
         effects = Normals.of(jnp.zeros((n_nodes, 1)), 1 / (information.sum() / n_nodes + 5))
         levels = jnp.zeros_like(information)
-        return Columns(levels, loadings, levels[:, None], shapes, effects if self.has_effects else None)
+        return Columns(
+            levels, loadings, levels[:, None], shapes, effects if self.has_effects else None
+        )
 
     def resume(self, positions: Normals, fitted: Any) -> Columns:
         """The inverse of `result`."""
@@ -278,10 +288,16 @@ class ColumnSource:
         factors = attribute_factors(positions.means, table)
         spread = attribute_spread(positions.means, positions.variances, table)
         means, log_variances = own.loadings
-        loss = Normals(means / jnp.exp(own.sizes / 2), log_variances - own.sizes).learned_divergence()
-        loss += jnp.sum(own.sizes**2 / SIZE_VARIANCE) / 2 + jnp.sum(own.levels**2) / (2 * LEVEL_VARIANCE)
+        loss = Normals(
+            means / jnp.exp(own.sizes / 2), log_variances - own.sizes
+        ).learned_divergence()
+        loss += jnp.sum(own.sizes**2 / SIZE_VARIANCE) / 2 + jnp.sum(own.levels**2) / (
+            2 * LEVEL_VARIANCE
+        )
         for block, shape in zip(self.blocks, own.shapes):
-            loss -= block.log_likelihood(block.pick_columns(factors), shape, block.pick_columns(spread))
+            loss -= block.log_likelihood(
+                block.pick_columns(factors), shape, block.pick_columns(spread)
+            )
             loss += block.family.shape_penalty(shape, block.count)
         if own.effects is not None:
             loss += own.effects.centred().learned_divergence(ROW_EFFECT_SQUARE)

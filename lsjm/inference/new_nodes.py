@@ -37,14 +37,23 @@ def extend(fit: Fit, means: Array, covariances: Array) -> Fit:
     def grown(holder: Any, **rows: Array) -> Any:
         old = {name: getattr(holder, name, None) for name in rows}
         new = {k: jnp.concatenate([old[k], rows[k]]) for k in rows if old[k] is not None}
-        return replace(holder, **new) if hasattr(holder, "__dataclass_fields__") else holder and holder._replace(**new)
+        return (
+            replace(holder, **new)
+            if hasattr(holder, "__dataclass_fields__")
+            else holder and holder._replace(**new)
+        )
 
     for index, (number, name) in enumerate(effect_fields(fit), dim):
-        known = {name: covariances[:, index, index], CROSS.get(name, "_"): covariances[:, index, :dim]}
+        known = {
+            name: covariances[:, index, index],
+            CROSS.get(name, "_"): covariances[:, index, :dim],
+        }
         view = grown(views[number], **{name: means[:, index]})
         views[number] = replace(view, variances=grown(view.variances, **known))
     spatial = covariances[:, :dim, :dim]
-    views = [replace(v, variances=grown(v.variances, positions=spatial), posterior=None) for v in views]
+    views = [
+        replace(v, variances=grown(v.variances, positions=spatial), posterior=None) for v in views
+    ]
     return replace(grown(fit, positions=means[:, :dim], covariances=spatial), views=tuple(views))
 
 
@@ -89,7 +98,11 @@ class NewNodes(Objective):
         sums = jnp.tile(0.1 * jnp.append(values.mean(0), 1), (self.n_nodes, 1))
         features = jnp.pad(beside(values, 1.0), ((0, self.n_nodes), (0, 0)))
         for block in (b for sighting in self.of_old_nodes for b in sighting.as_rows):
-            if block.responses is None and block.cells.shape[1] == len(features) and not block.family.has_unit:
+            if (
+                block.responses is None
+                and block.cells.shape[1] == len(features)
+                and not block.family.has_unit
+            ):
                 sums += multiply(block.cells, of_columns=features)[0]
         return sums[:, :-1] / sums[:, -1:]
 
@@ -97,7 +110,9 @@ class NewNodes(Objective):
         values, typical, prior = self._old()
         centred, n_old = means - values.mean(0), len(values)
         loss = jnp.sum(matmul(centred, invert(prior)[0]) * centred) / 2
-        whole: Any = extend(self.fit, means, jnp.broadcast_to(typical, (len(means), *typical.shape)))
+        whole: Any = extend(
+            self.fit, means, jnp.broadcast_to(typical, (len(means), *typical.shape))
+        )
 
         def cut(factors: Factors | None, rows: slice, columns: slice) -> Any:
             return factors and factors._replace(
@@ -111,12 +126,21 @@ class NewNodes(Objective):
             mean_of: Any = link_factors if is_network else attribute_factors
             spread_of: Any = link_spread if is_network else attribute_spread
             factors = mean_of(whole.positions, view)
-            spread = spread_of(whole.positions, whole.covariances, view) if whole.method == "fit" else None
-            parts = [(b, new, every) for b in sighting.as_rows] + [(b, old, new) for b in sighting.as_columns]
+            spread = (
+                spread_of(whole.positions, whole.covariances, view)
+                if whole.method == "fit"
+                else None
+            )
+            parts = [(b, new, every) for b in sighting.as_rows] + [
+                (b, old, new) for b in sighting.as_columns
+            ]
             for block, rows, columns in parts:
                 both, shape = [cut(x, rows, columns) for x in (factors, spread)], view.shape
                 if not is_network:
-                    both, shape = [x and block.pick_columns(x) for x in both], block.pick_shape(shape)
+                    both, shape = (
+                        [x and block.pick_columns(x) for x in both],
+                        block.pick_shape(shape),
+                    )
                 loss -= block.pair_terms(both[0], shape, both[1])
         return loss
 

@@ -53,7 +53,7 @@ class Info(NamedTuple):
 
     `objective` is in the estimator's own terms: a loss for `fit_pgd` and `fit_mle`, and a bound
     or log-density, where higher is better, for the others. `trace` holds its value after each
-    step, and NaN past the last.
+    step, and NaN past the last, or each chain's log-density at each draw.
     """
 
     status: Int[Array, ""]

@@ -142,7 +142,7 @@ def joint_spectrum(
 
     # Eigenvectors of a sparse network pile up on a few nodes, which arcsinh spreads out.
     positions = standardized(jnp.arcsinh(standardized(vectors)) + 1e-3 * probe[:, :dim])
-    size = 0.7 * jnp.minimum(strength, 2) / jnp.sqrt(typical)
+    size = 0.4 * jnp.minimum(strength, 2) / jnp.sqrt(typical)
     weights = [jnp.where(each[:-1] < 0, -size, size) for each in by_network]
     return positions * jnp.sqrt(shares), shares, weights
 

@@ -18,7 +18,7 @@ LEAST_STEPS = 50
 
 def default_steps(n_nodes: int) -> int:
     """The largest networks average out more noise in each step, and pay most for one."""
-    return 300 if n_nodes <= 50_000 else 100
+    return 400 if n_nodes <= 100_000 else 100
 
 
 class State(NamedTuple):
@@ -40,7 +40,7 @@ class Stochastic:
 
         warm_up = self.steps // 20
         rate = optax.warmup_cosine_decay_schedule(RATE / 5, RATE, warm_up, self.steps + 1)
-        return optax.adam(rate, b1=0.8, b2=0.9)
+        return optax.adam(rate, b1=0.7, b2=0.8)
 
     def start(self, key: Array, attempt: Array) -> State:
         parameters = self.objective.initial(key, attempt)

@@ -238,7 +238,9 @@ def by_family(
     for kind, responses in group_responses(kinds).items():
         index: Any = slice(None) if len(responses) == result.shape[-1] else np.array(responses)
         own = shape[index, : kind.family.shape_size(kind.levels)]
-        result = result.at[:, index].set(function(kind.family, *(x[:, index] for x in matrices), own))
+        result = result.at[:, index].set(
+            function(kind.family, *(x[:, index] for x in matrices), own)
+        )
     return result
 
 

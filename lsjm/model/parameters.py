@@ -215,7 +215,10 @@ def link_factors(positions: Float[Array, "nodes dim"], network: NetworkParameter
         effects = tile.per_row(rows[1]) + columns[1] + covariate_term(tile, coefficients)
         return transform(tile.dot(rows[0], columns[0])) + effects
 
-    rows_, columns_ = beside(left.coordinates, left.offsets, 1.0), beside(right.coordinates, 1.0, right.offsets)
+    rows_, columns_ = (
+        beside(left.coordinates, left.offsets, 1.0),
+        beside(right.coordinates, 1.0, right.offsets),
+    )
     return Factors(predict, (rows_, senders), (columns_, receivers), network.coefficients)
 
 

@@ -19,6 +19,10 @@ def spell_out(labels: Labels, size: int) -> Sequence[Hashable]:
     return range(size) if labels is None else labels
 
 
+def counted(number: Any, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 class Origin(NamedTuple):
     """What was decided while reading a view and, for a table, the user's own copy."""
 
@@ -94,7 +98,9 @@ class Network:
         rows, columns = self.cells.shape
         seen = np.asarray(observed_counts(self.cells, 1)).sum(dtype=float)
         unseen = int(rows * (columns - (not self.two_mode)) - seen) // (1 + self.symmetric)
-        head += f", {self.n_edges:,} edges" + (f", {unseen:,} unobserved pairs" if unseen else "")
+        head += f", {counted(self.n_edges, 'edge')}" + (
+            f", {counted(unseen, 'unobserved pair')}" if unseen else ""
+        )
         if self.covariates is not None:
             names = spell_out(self.covariate_names, len(self.covariates))
             head += "\n  covariates: " + ", ".join(map(str, names))
@@ -142,13 +148,21 @@ class Attributes:
         """The table as numbers, with NaN for unobserved cells."""
         return to_dense(self.cells) * self.scale + self.center
 
+    def to_frame(self) -> Any:
+        """The modelled columns as a labelled data frame, with levels by name."""
+        from lsjm.report.frames import attribute_frame
+
+        return attribute_frame(self)
+
     def __repr__(self) -> str:
-        head = f"Attributes: {self.n_nodes:,} nodes, {self.n_attributes:,} columns"
+        head = (
+            f"Attributes: {counted(self.n_nodes, 'node')}, {counted(self.n_attributes, 'column')}"
+        )
         if is_traced(self) or np.ndim(self.scale) > 1:
             return head
         seen = np.asarray(observed_counts(self.cells, 0)).sum(dtype=float)
         unseen = int(self.n_nodes * self.n_attributes - seen)
-        head += f", {unseen:,} unobserved cells" if unseen else ""
+        head += f", {counted(unseen, 'unobserved cell')}" if unseen else ""
         for family in dict.fromkeys(self.families):
             names = [str(c) for c, name in zip(self.columns, self.families) if name == family]
             more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""

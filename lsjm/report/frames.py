@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from lsjm.analysis.access import check_fit, column_nodes, summarized
+from lsjm.data.layout import in_own_unit
 from lsjm.inference.result import Fit
 from lsjm.model.families import CATEGORICAL
 from lsjm.model.parameters import AttributeParameters, response_columns
-from lsjm.model.views import spell_out
+from lsjm.model.views import Attributes, spell_out
 
 
 def node_index(labels: Any, name: Any = "node") -> pd.Index:
@@ -32,6 +33,19 @@ def response_names(table: AttributeParameters) -> list[Any]:
     return names
 
 
+def attribute_frame(table: Attributes) -> pd.DataFrame:
+    def column(values: np.ndarray, levels: Any, kind: Any) -> Any:
+        codes = np.nan_to_num(values, nan=-1).astype(int)
+        return (
+            pd.Categorical.from_codes(codes, levels, kind.name == "ordinal") if levels else values
+        )
+
+    columns = map(
+        column, in_own_unit(table).T, table.levels or [None] * table.n_attributes, table.kinds
+    )
+    return pd.DataFrame(dict(zip(table.columns, columns)), node_index(table.nodes))
+
+
 def to_frame(fit: Fit, view: int | None) -> pd.DataFrame:
     check_fit(fit)
     mean = summarized(fit)
@@ -40,7 +54,7 @@ def to_frame(fit: Fit, view: int | None) -> pd.DataFrame:
     parameters: Any = mean.views[view]
     if isinstance(parameters, AttributeParameters):
         families = [parameters.kinds[k].name for k in response_columns(parameters.kinds)]
-        columns = {"family": families, "intercept": np.asarray(parameters.intercepts)}
+        columns: Any = {"family": families, "intercept": np.asarray(parameters.intercepts)}
         index = node_index(response_names(parameters), "attribute")
         return pd.DataFrame(columns | _numbered("loading", parameters.loadings.T), index)
     if parameters.column_positions is not None:
