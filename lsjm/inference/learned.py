@@ -9,14 +9,18 @@ from jaxtyping import Array
 
 from lsjm.inference.clusters import Clusters, initial_clusters, log_joint, mixture_divergence
 from lsjm.inference.identify import axis_signs
-from lsjm.inference.learned_sources import Axes, ColumnSource, LinkSource, as_diagonals
+from lsjm.inference.learned_sources import Axes, ColumnSource, Links, LinkSource, as_diagonals
 from lsjm.inference.objective import Objective
 from lsjm.inference.result import Fit, Info, Mixture
 from lsjm.inference.shrinkage import Normals
 from lsjm.inference.starts import joint_spectrum
 from lsjm.model.blocks import attribute_blocks, network_block, standardize_covariates
+from lsjm.model.linalg import beside
 from lsjm.model.pytree import pytree, static
 from lsjm.model.views import Network, View
+
+VIEW_VARIANCE = 0.2
+"""The prior variance of a network's weight on a dimension, around that of all networks."""
 
 
 class Point(NamedTuple):
@@ -84,7 +88,7 @@ class LearnedBound(Objective):
             loss += point.clusters.penalty(self.n_clusters)
         for source, own in zip(self.sources, point.sources):
             loss += source.loss(positions, own)
-        return loss
+        return loss + _ties_between_views([own for own in point.sources if isinstance(own, Links)])
 
     def metric(self, point: Point) -> Point:
         positions = point.positions.standardized()
@@ -119,6 +123,18 @@ class LearnedBound(Objective):
             memberships=jax.nn.softmax(log_joint(positions, Mixture(weights, means, variances))),
             mixture=Mixture(weights, axes.turn(means), variances[:, axes.order]),
         )
+
+
+def _ties_between_views(networks: list[Links]) -> Any:
+    """A node's effects may be correlated, and networks tend to weigh a dimension alike."""
+    loss: Any = 0.0
+    if sum(own.effects.means.shape[1] for own in networks) > 1:
+        effects = Normals(*map(beside, *(own.effects for own in networks)))
+        loss -= effects.centred().correlation_gain()
+    weights = [own.weights for own in networks if own.columns is None]
+    if len(weights) > 1:
+        loss += len(weights) * jnp.var(jnp.stack(weights), 0).sum() / (2 * VIEW_VARIANCE)
+    return loss
 
 
 def _is_square(source: LinkSource | ColumnSource) -> bool:

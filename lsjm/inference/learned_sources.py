@@ -23,7 +23,8 @@ from lsjm.model.parameters import (
 from lsjm.model.pytree import pytree, static
 
 LEVEL_VARIANCE = 25.0
-"""The prior variance of intercepts around the null model's, and of weights and coefficients."""
+"""The prior variance of intercepts around the null model's, and of coefficients."""
+WEIGHT_VARIANCE = 9.0
 ASYMMETRY_VARIANCE = 0.25
 SIZE_VARIANCE = 1.0
 ROW_EFFECT_SQUARE = 0.01
@@ -133,7 +134,6 @@ class LinkSource:
             columns.means if self.two_mode else None,
             own.shape,
             variances=Uncertainty(
-                intercept=1 / self.information,
                 sender_effects=senders.variances[:, 0],
                 receiver_effects=receivers.variances[:, -1] if two_sided else None,
                 column_positions=columns.variances if self.two_mode else None,
@@ -149,11 +149,11 @@ class LinkSource:
         spread = link_spread(positions.means, positions.variances, network)
         loss = -self.block.log_likelihood(link_factors(positions.means, network), own.shape, spread)
         loss += effects.learned_divergence() + (own.distance_share - 0.5) ** 2 / 2
-        loss += (own.level**2 + jnp.sum(own.weights**2)) / (2 * LEVEL_VARIANCE)
+        loss += (own.level**2 / LEVEL_VARIANCE + jnp.sum(own.weights**2) / WEIGHT_VARIANCE) / 2
         loss += self.block.family.shape_penalty(own.shape, self.block.count)
         if own.asymmetry is not None:
             loss += (
-                jnp.sum(own.asymmetry**2) / (2 * ASYMMETRY_VARIANCE) - effects.correlation_gain()
+                jnp.sum(own.asymmetry**2) / (2 * ASYMMETRY_VARIANCE)
             )
         if own.coefficients is not None:
             loss += jnp.sum(own.coefficients**2) / (2 * LEVEL_VARIANCE)

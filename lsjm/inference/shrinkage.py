@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from lsjm.model.linalg import matmul
+from lsjm.model.linalg import invert, matmul
 
 PRIOR_SQUARE = 0.1
 """A learned variance counts one more value, with this square, so that it cannot reach zero."""
@@ -53,7 +53,7 @@ class Normals(NamedTuple):
         return (jnp.sum(jnp.log(prior) - self.log_variances) + jnp.log(prior / square).sum()) / 2
 
     def correlation_gain(self) -> Float[Array, ""]:
-        """What `learned_divergence` falls by if the prior's two columns may be correlated."""
-        moments = jnp.sum(self.means**2 + self.variances, 0) + PRIOR_SQUARE
-        squared = matmul(self.means[:, 0], self.means[:, 1]) ** 2 / moments.prod()
-        return -(len(self.means) + 1) / 2 * jnp.log1p(-squared)
+        """What `learned_divergence` falls by if the prior's columns may be correlated."""
+        scaled = self.means / jnp.sqrt(jnp.sum(self.means**2 + self.variances, 0) + PRIOR_SQUARE)
+        correlations = jnp.where(jnp.eye(scaled.shape[1]), 1, matmul(scaled.T, scaled))
+        return -(len(scaled) + 1) / 2 * invert(correlations)[1]

@@ -14,7 +14,7 @@ from lsjm.model.cells import map_values, observed_counts, value_sums
 from lsjm.model.kernel import multiply, observed_sums
 from lsjm.model.linalg import beside, matmul
 
-LEAST_SHARE = 0.2
+LEAST_SHARE = 0.3
 """A dimension that starts knowing less of its variance than this dies before it can learn."""
 
 
