@@ -51,7 +51,9 @@ def run_python(code: str) -> tuple[float, str]:
 
 
 def report(name: str, **figures: Any) -> None:
-    shown = (f"{key} {x:.4g}" if isinstance(x, float) else f"{key} {x}" for key, x in figures.items())
+    shown = (
+        f"{key} {x:.4g}" if isinstance(x, float) else f"{key} {x}" for key, x in figures.items()
+    )
     print(f"{name:<34}", "   ".join(shown), flush=True)
 
 

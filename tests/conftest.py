@@ -10,3 +10,35 @@ def data_dir():
     if not folder:
         pytest.skip("set LSJM_DATA to the folder of real networks")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def karate():
+    import lsjm
+
+    return lsjm.datasets.karate()
+
+
+@pytest.fixture(scope="session")
+def karate_fit(karate):
+    import lsjm
+
+    return lsjm.fit(*karate)
+
+
+@pytest.fixture
+def compilations(caplog):
+    """A function that gives the names of the programs compiled since it was last called."""
+    import jax
+
+    def since():
+        names = [
+            r.getMessage().split()[1]
+            for r in caplog.records
+            if r.getMessage().startswith("Compiling")
+        ]
+        caplog.clear()
+        return names
+
+    with jax.log_compiles():
+        yield since

@@ -215,6 +215,7 @@ def sparse_scale(values: np.ndarray, groups: np.ndarray, n_groups: int, size: in
 EXACT_CELLS = 2**24
 """Sums over more cells than this, 4,096 nodes' worth, are sampled unless told otherwise."""
 PARTNERS = 256
+"""Sampled columns for each row. Above 100,000 rows, half as many do."""
 
 
 def worth_sampling(cells: Cells, limit: int) -> bool:
@@ -231,7 +232,7 @@ def choose_layout(view: Any, sampled: bool) -> Any:
     elif not (sampled and isinstance(cells, Sparse) and cells.shape[1] > 1.5 * PARTNERS):
         return dataclasses.replace(view, cells=fastest_layout(cells))
     cells = as_sparse(cells, hollow=is_network and not view.two_mode)
-    partners = min(PARTNERS, cells.shape[1])
+    partners = min(PARTNERS // (1 + (cells.shape[0] > 100_000)), cells.shape[1])
     return dataclasses.replace(view, cells=dataclasses.replace(cells, partners=partners))
 
 

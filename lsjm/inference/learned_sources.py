@@ -152,9 +152,7 @@ class LinkSource:
         loss += (own.level**2 / LEVEL_VARIANCE + jnp.sum(own.weights**2) / WEIGHT_VARIANCE) / 2
         loss += self.block.family.shape_penalty(own.shape, self.block.count)
         if own.asymmetry is not None:
-            loss += (
-                jnp.sum(own.asymmetry**2) / (2 * ASYMMETRY_VARIANCE)
-            )
+            loss += jnp.sum(own.asymmetry**2) / (2 * ASYMMETRY_VARIANCE)
         if own.coefficients is not None:
             loss += jnp.sum(own.coefficients**2) / (2 * LEVEL_VARIANCE)
         if own.columns is not None and own.column_effects is not None:

@@ -18,7 +18,7 @@ LEAST_STEPS = 50
 
 def default_steps(n_nodes: int) -> int:
     """The largest networks average out more noise in each step, and pay most for one."""
-    return 400 if n_nodes <= 100_000 else 100
+    return round(min(max(40_000 / n_nodes**0.5, 80), 400))
 
 
 class State(NamedTuple):
