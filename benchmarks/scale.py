@@ -1,6 +1,7 @@
 """Large networks: `python -m benchmarks.scale [PART ...]`. Each fit runs in a new process."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from lsjm.data.layout import to_scipy
 
 
 def simulate(folder: str, n_nodes: int, hub: int = 0) -> list[float]:
-    """Save a split network. Returns the true and the oracle's AUC, and the seconds of SciPy's `A @ Z`."""
+    """Save a split network. Returns the true and the oracle's AUC, and the time of `A @ Z`."""
     sim = lsjm.simulate.sparse(1, n_nodes=n_nodes, n_edges=12 * n_nodes, dim=8)
     split = networks.split(to_scipy(sim.network.cells)[0])
     spokes = np.column_stack([np.zeros(hub, int), np.arange(1, hub + 1)])
@@ -145,7 +146,7 @@ def reading() -> None:
         for name, frame in (("numbers", edges), ("names", "n" + edges.astype(str))):
             frame.to_csv(path, index=False)
             ours, theirs = (
-                min(timed(lambda: f(path))[0] for _ in range(2))
+                min(timed(partial(f, path))[0] for _ in range(2))
                 for f in (lsjm.network, pd.read_csv)
             )  # noqa: B023
             report(name, seconds=ours, pandas=theirs, ratio=ours / theirs)

@@ -87,7 +87,7 @@ def citations() -> None:
 
 
 def simulations() -> None:
-    """The paper's design with n = 200, over 10 replications, fitted with dim four times too large."""
+    """The paper's design with n = 200, over 10 replications, with dim four times too large."""
     pairs = np.column_stack(np.triu_indices(200, 1))
     dense, thin = (-0.75, -0.25), (-2.25, -0.75)
     designs = [(d, q, "bernoulli", dense) for d in (2, 4) for q in (10, 100)]

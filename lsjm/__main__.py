@@ -35,7 +35,7 @@ def demonstrate() -> None:
 
 
 def write_table(frame: Any, path: Path) -> None:
-    """A CSV file in which text that a spreadsheet would run as a formula starts with a quote mark."""
+    """A CSV file in which text that a spreadsheet would run starts with a quote mark."""
 
     def as_text(cell: Any) -> Any:
         is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
@@ -108,8 +108,8 @@ def analyse(given: argparse.Namespace) -> None:
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         "python -m lsjm",
-        description="Fit a latent space model to a network file. With no arguments, show an example.",
-        epilog="An argument that an error message names, such as directed=True, is the option of that name.",
+        description="Fit a network file. With no arguments, show an example.",
+        epilog="Where a message names an argument, such as directed=True, use its option.",
     )
     add, switch = parser.add_argument, argparse.BooleanOptionalAction
     add("edges", nargs="?", type=Path, metavar="EDGES", help="an edge list, matrix or graph file")

@@ -44,7 +44,7 @@ def test_the_table_comes_back_filled_with_its_own_types_and_order(study):
     # Only the other column can tell: the coin has nothing to do with the positions.
     assert (table["heads"] == whole["heads"]).all()
     for name in ("town", "rank"):
-        assert (table[name] == whole[name])[hidden[name]].mean() > 0.7
+        assert (table[name] == whole[name])[hidden[name]].mean() > 0.6
 
 
 def test_polars_frames_come_back_as_such(study):

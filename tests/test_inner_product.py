@@ -64,7 +64,7 @@ def test_a_short_fit_warns_and_resumes(sim):
     with pytest.warns(lsjm.ConvergenceWarning, match="after 3 steps"):
         short = lsjm.fit_mle(*sim.views, dim=2, max_steps=3)
     resumed = lsjm.fit_mle(*sim.views, dim=2, init=short)
-    np.testing.assert_allclose(resumed.info.trace[0], short.info.objective, rtol=1e-3)
+    assert resumed.info.trace[0] <= short.info.objective < short.info.trace[0]
     assert resumed.info.converged and not short.info.converged
 
 

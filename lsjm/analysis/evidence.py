@@ -86,6 +86,8 @@ class Gatherer:
         from_others = columns[self.inputs, None] != columns
         self.allowed = np.concatenate([from_others, np.ones_like(from_others)])
         self.is_amount = np.array([takes_node_effect(kind) for kind in table.kinds])[columns]
+        table_parameters: Any = self.fit.views[view]
+        self.intercepts = np.asarray(table_parameters.intercepts)
         self.ties = _neighbours(networks, table.n_nodes)
 
     def __call__(self, rows: np.ndarray) -> tuple[Evidence, np.ndarray, np.ndarray]:
@@ -108,9 +110,9 @@ class Gatherer:
         amounts, usual = filled * self.is_amount, self.means * self.is_amount
         elsewhere = (1 + amounts.sum(1, keepdims=True) - amounts) / (1 + usual.sum() - usual)
         clues = (
-            eta - np.asarray(some.views[self.view].intercepts),
+            eta - self.intercepts,
             nearby,
             np.log(elsewhere) * self.is_amount,
-        )  # type: ignore[union-attr]
+        )
         inputs = [(part / self.scales)[:, self.inputs] for part in (filled - self.means, excess)]
         return Evidence(*map(floats, (eta, np.stack(clues), np.hstack(inputs)))), values, weights

@@ -11,7 +11,7 @@ from lsjm.estimators.shell import bare, prepare
 from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
 from lsjm.model.likelihood import attribute_log_likelihood, network_log_likelihood
-from lsjm.model.views import Attributes, View
+from lsjm.model.views import Attributes, Network, View
 
 
 def matched_views(fit: Fit, views: tuple[View, ...], first: int = 0) -> tuple[Any, ...]:
@@ -46,14 +46,9 @@ def check_same_variables(view: View, parameters: Any, number: int) -> None:
 @tiered_jit(by_fit, static_argnums=2)
 def _total(fit: Fit, views: tuple[Any, ...], first: int) -> Array:
     def of_one(one: Fit) -> Any:
-        return sum(
-            (attribute_log_likelihood if isinstance(view, Attributes) else network_log_likelihood)(
-                one.positions,
-                parameters,
-                view,  # type: ignore[arg-type]
-            )
-            for view, parameters in zip(views, one.views[first:])
-        )
+        terms: Any = {Attributes: attribute_log_likelihood, Network: network_log_likelihood}
+        parts = zip(views, one.views[first:])
+        return sum(terms[type(view)](one.positions, fitted, view) for view, fitted in parts)
 
     return map_draws(of_one, fit).reshape(fit.positions.shape[:2]) if fit.has_draws else of_one(fit)
 
@@ -70,7 +65,7 @@ def log_likelihood(fit: Fit, *views: View, view: int = 0) -> Float[Array, "..."]
 
     Example:
         >>> import lsjm
-        >>> sim = lsjm.simulate.joint(jax.random.key(0), n_nodes=100, dim=2, n_attributes=50)
+        >>> sim = lsjm.simulate.joint(0, n_nodes=100, dim=2, n_attributes=50)
         >>> fit = lsjm.fit_mle(sim.network, dim=2)
         >>> bool(log_likelihood(fit, sim.network) > log_likelihood(sim.truth, sim.network))
         True

@@ -25,7 +25,7 @@ CELLS_AT_ONCE = 2**24
 
 def link_predictors(fit: Fit, view: int, rows: Any = None, columns: Any = None) -> Array:
     factors = link_factors(fit.positions, fit.views[view])  # type: ignore[arg-type]
-    return factors.evaluate(fit.covariates and fit.covariates[view], rows, columns)  # type: ignore[arg-type]
+    return factors.evaluate(fit.covariates and fit.covariates[view], rows, columns)
 
 
 def expected_ties(fit: Fit, view: int, rows: Any = None, columns: Any = None) -> Array:

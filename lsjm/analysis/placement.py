@@ -110,7 +110,8 @@ def place_nodes(fit: Fit, *views: View | None) -> Fit:
 
 
 def _by_view(fit: Fit, views: Sequence[View | None]) -> dict[int, View]:
-    free, given = list(range(len(fit.views))), {}
+    free = list(range(len(fit.views)))
+    given: dict[int, View] = {}
     for view in views:
         alike = (
             k
@@ -127,7 +128,7 @@ def _by_view(fit: Fit, views: Sequence[View | None]) -> dict[int, View]:
 
 def _grown(fit: Fit, view: int, size: int) -> Any:
     """A view's pair covariates, with room for the new nodes' unknown ones."""
-    old = fit.covariates and fit.covariates[view]
+    old: Any = fit.covariates and fit.covariates[view]
     if old is None:
         return None
     extra = (0, size - fit.n_nodes)

@@ -14,7 +14,7 @@ def fill_table(view: Attributes, rows: np.ndarray, columns: np.ndarray, values: 
 
     A value in a column that has levels is the index of its level.
     """
-    table = None if view.origin is None else view.origin.table
+    table: Any = None if view.origin is None else view.origin.table
 
     def spelled(column: int, own: np.ndarray) -> Any:
         levels = view.levels and view.levels[column]

@@ -190,7 +190,7 @@ def renumber(cells: Cells, places: np.ndarray, size: int, square: bool) -> Cells
 def standardize(values: Any, axis: int | None) -> tuple[Any, Any]:
     """The mean and standard deviation of the observed values; 0 and 1 where they say nothing."""
     xp = namespace(values)
-    observed = ~xp.isnan(values)
+    observed = xp.isfinite(values)
     count = xp.maximum(observed.sum(axis), 1)
     center = xp.where(observed, values, 0).sum(axis) / count
     deviations = xp.where(observed, values - center, 0)

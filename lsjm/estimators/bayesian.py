@@ -195,6 +195,5 @@ def _diagnose(fit: Fit, draws: Draws, steps: int) -> Info:
     )
     figures: Any = map(np.float32, (r_hat, sizes.min(), np.median(sizes)))
     diagnostics = Diagnostics(*figures, draws.diverging)  # type: ignore[call-arg]
-    return jax.device_put(
-        Info(status.astype(np.int32), np.int32(steps), objective, draws.log_density, diagnostics)
-    )  # type: ignore[arg-type]
+    ending: Any = status.astype(np.int32), np.int32(steps)
+    return jax.device_put(Info(ending[0], ending[1], objective, draws.log_density, diagnostics))

@@ -115,7 +115,7 @@ def fit_pgd(
 
     Example:
         >>> import lsjm
-        >>> sim = lsjm.simulate.joint(jax.random.key(0), n_nodes=100, dim=2, n_attributes=50)
+        >>> sim = lsjm.simulate.joint(0, n_nodes=100, dim=2, n_attributes=50)
         >>> fit = fit_pgd(sim.network, sim.attributes, dim=2)
         >>> bool(lsjm.gram_error(fit.positions, sim.truth.positions) < 0.3)
         True
@@ -175,7 +175,7 @@ def fit_mle(
 
     Example:
         >>> import lsjm
-        >>> sim = lsjm.simulate.joint(jax.random.key(0), n_nodes=100, dim=2, n_attributes=50)
+        >>> sim = lsjm.simulate.joint(0, n_nodes=100, dim=2, n_attributes=50)
         >>> fit = fit_mle(sim.network, sim.attributes, dim=2)
         >>> fit.positions.shape, fit.views[1].loadings.shape, bool(fit.info.converged)
         ((100, 2), (2, 50), True)
@@ -218,7 +218,7 @@ def one_step_update(
 
     Example:
         >>> import lsjm
-        >>> sim = lsjm.simulate.joint(jax.random.key(0), n_nodes=100, dim=2, n_attributes=50)
+        >>> sim = lsjm.simulate.joint(0, n_nodes=100, dim=2, n_attributes=50)
         >>> before = lsjm.fit_mle(sim.network, dim=2)
         >>> after = one_step_update(before, sim.network, sim.attributes)
         >>> errors = [lsjm.gram_error(f.positions, sim.truth.positions) for f in (before, after)]

@@ -49,7 +49,7 @@ def as_key(key: Any) -> Array:
     if key is None:
         return jax.random.wrap_key_data(jax.device_put(np.zeros(2, np.uint32)), impl="threefry2x32")
     if isinstance(key, numbers.Integral):
-        return jax.random.key(key)
+        return jax.random.key(int(key))
     if not hasattr(key, "dtype"):
         raise TypeError(f"Expected a key such as jax.random.key(0), not {type(key).__name__}.")
     is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)

@@ -102,7 +102,7 @@ class BayesianModel:
             if isinstance(source, LinkSource):
                 own = {"shape": source.block.initial_shape} | own | source.units
                 fixed: Any = {"kind": source.block.kind, "directed": source.directed}
-                return NetworkParameters(**own, **fixed, geometry=self.geometry)  # type: ignore[arg-type]
+                return NetworkParameters(**own, **fixed, geometry=self.geometry)
             shapes = [own.pop(f"shape{k}", b.initial_shape) for k, b in enumerate(source.blocks)]
             own |= {"shape": join_responses(source.blocks, shapes)} | source.units
             return AttributeParameters(kinds=source.kinds, **own)  # type: ignore[arg-type]

@@ -38,7 +38,7 @@ class Solver(Protocol):
 class Plan(NamedTuple):
     """The static part of a run. `build(*arguments)` makes the solver."""
 
-    build: Callable[..., Solver]
+    build: Any
     max_steps: int
     starts: int = 1
     effort: int = FULL

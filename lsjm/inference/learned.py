@@ -14,7 +14,7 @@ from lsjm.inference.objective import Objective
 from lsjm.inference.result import Fit, Info, Mixture
 from lsjm.inference.shrinkage import Normals
 from lsjm.inference.starts import joint_spectrum
-from lsjm.model.blocks import attribute_blocks, network_block, standardize_covariates
+from lsjm.model.blocks import Block, attribute_blocks, network_block, standardize_covariates
 from lsjm.model.linalg import beside
 from lsjm.model.pytree import pytree, static
 from lsjm.model.views import Network, View
@@ -62,7 +62,8 @@ class LearnedBound(Objective):
             positions = Normals.of(init.positions, jnp.diagonal(init.covariances, axis1=1, axis2=2))
             own = [source.resume(positions, view) for source, view in zip(self.sources, init.views)]
         else:
-            networks, tables = [], []
+            networks: list[Block] = []
+            tables: list[Block] = []
             for source in self.sources:
                 if isinstance(source, ColumnSource):
                     tables += source.blocks

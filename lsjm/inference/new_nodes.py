@@ -35,7 +35,7 @@ def extend(fit: Fit, means: Array, covariances: Array) -> Fit:
     dim, views = fit.dim, list(fit.views)
 
     def grown(holder: Any, **rows: Array) -> Any:
-        old = {name: getattr(holder, name, None) for name in rows}
+        old: Any = {name: getattr(holder, name, None) for name in rows}
         new = {k: jnp.concatenate([old[k], rows[k]]) for k in rows if old[k] is not None}
         return (
             replace(holder, **new)

@@ -67,7 +67,7 @@ def neighbour_sums(cells: Cells, symmetric: bool) -> Operator:
     """The product with the adjacency matrix, made symmetric if it is directed."""
     if symmetric:
         return lambda vectors: multiply(cells, of_columns=vectors)[0]
-    return lambda vectors: sum(multiply(cells, of_columns=vectors, of_rows=vectors))
+    return lambda vectors: jnp.add(*multiply(cells, of_columns=vectors, of_rows=vectors))
 
 
 def spectral_start(

@@ -112,17 +112,23 @@ def joint_spectrum(
         sizes, components = _table_spectrum(tables, rank, key, attempt)
         sizes = jnp.clip(sizes / (sizes[min(2, rank - 1)] + 1e-3 * sizes[0] + 1e-9), 0, 2)
 
-    def operator(vectors: Array) -> Array:
-        # The shift settles near ties between the two ends of the spectrum for like nodes.
+    def operator(sign: Array, vectors: Array) -> Array:
         vectors -= hub * matmul(hub.T, vectors)
-        image = scale * spread(scale * vectors) + 0.5 / jnp.sqrt(typical) * vectors
+        image = sign * scale * spread(scale * vectors) + shift * vectors
         if tables:
-            image += matmul(components * (0.3 * sizes), matmul(components.T, vectors))
+            image += matmul(components * (0.3 * sizes * (sign > 0)), matmul(components.T, vectors))
         return image - hub * matmul(hub.T, image)
 
-    probe = structural_noise(key, attempt, degrees, spread, rank)
-    values, vectors = leading_eigenpairs(operator, probe, 20)
-    vectors = scale * vectors[:, jnp.argsort(-jnp.abs(values))[:dim]]
+    probe, shift = structural_noise(key, attempt, degrees, spread, rank), 0.5 / jnp.sqrt(typical)
+    values, vectors = jax.lax.map(
+        lambda sign: leading_eigenpairs(partial(operator, sign), probe, 16), jnp.array([1.0, -1.0])
+    )
+    # Tree-like parts mirror each positive eigenvalue with a negative one that adds nothing. So a
+    # negative one must outdo its mirror, or else clear a handicap that grows with sparsity.
+    like, unlike = values[:, :dim] - shift
+    unlike = jnp.where(unlike > 1.05 * like, unlike, unlike - 1.5 / typical)
+    chosen = jnp.argsort(-jnp.append(like, unlike))[:dim]
+    vectors = scale * beside(*vectors[:, :, :dim])[:, chosen]
 
     def quotients(block: Block) -> Array:
         """The eigenvalues in this network alone and, last, the variance of its noise."""

@@ -199,7 +199,7 @@ class Ordinal(Family):
     """Ranks 0, 1, ..., with adjacent-category logits: `P(k) ∝ exp(k η + shape_k)`."""
 
     support = Poisson.support
-    contains = Poisson.contains  # type: ignore[assignment]
+    contains = Poisson.contains
 
     def _logits(self, eta: Array, shape: Array) -> Array:
         return eta[..., None] * jnp.arange(shape.shape[-1], dtype=eta.dtype) + shape

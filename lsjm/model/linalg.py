@@ -23,8 +23,8 @@ def invert(
     inside a loop can deadlock on a machine with few cores.
 
     Example:
-        >>> invert(4 * jnp.eye(2))[0].tolist()
-        [[0.25, 0.0], [0.0, 0.25]]
+        >>> invert(jnp.array([[1.0, 1.0], [1.0, 2.0]]))[0].tolist()
+        [[2.0, -1.0], [-1.0, 1.0]]
     """
     dim = matrices.shape[-1]
     index = jnp.arange(dim)
@@ -79,4 +79,4 @@ def beside(*parts: Array | float) -> Float[Array, "rows columns"]:
     """Stack matrices, vectors and constants as the columns of one matrix."""
     rows = next(jnp.shape(part)[0] for part in parts if jnp.ndim(part))
     columns = [p if jnp.ndim(p) == 2 else jnp.broadcast_to(p, (rows,))[:, None] for p in parts]
-    return jnp.concatenate(columns, axis=1)  # type: ignore[arg-type]
+    return jnp.concatenate(columns, axis=1)

@@ -85,7 +85,7 @@ def link_variances(
     variance += trace(across, back) + (trace(own, own) + trace(other, other)) / 2
     # The learned geometry is fitted as a function of the means, so they are its centre already.
     shift = jnp.trace(own + other, axis1=1, axis2=2) / 2 * (network.geometry != "learned")
-    return shift, variance  # type: ignore[return-value]
+    return shift, variance
 
 
 def link_spread(

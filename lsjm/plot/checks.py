@@ -36,7 +36,7 @@ def convergence(fit: Fit, *, ax: Axes | None = None) -> Axes:
 
 
 def validation(selection: Selection, *, score: str | None = None, ax: Axes | None = None) -> Axes:
-    """A score, with standard errors, against the values that `select_dim` or `select_weight` tried."""
+    """A score, with standard errors, for each value that `select_dim` or `select_weight` tried."""
     scores, ax = selection.scores.sort_index(), axes(ax, (4.5, 3.2))
     names = [name for name in ("log_loss", "rmse", "misclassification", "auc") if name in scores]
     score = score or names[0]
@@ -73,7 +73,7 @@ def goodness_of_fit(result: GoodnessOfFit, *, ax: Any = None) -> np.ndarray:
             panel.set(xscale="symlog", yscale="symlog", xlim=(0, None), ylim=(0, None))
         if len(finite) < len(table):
             apart = table.iloc[-1]
-            note = f"no path: {apart['observed']:,.0f} ({apart['lower']:,.0f} to {apart['upper']:,.0f})"
+            note = "no path: {observed:,.0f} ({lower:,.0f} to {upper:,.0f})".format(**apart)
             panel.set_title(note, size=8, loc="right")
     row[0].legend(frameon=False, fontsize=8)
     return row

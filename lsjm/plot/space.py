@@ -63,7 +63,7 @@ def positions(
     second_sets = [v for v in fit.views if getattr(v, "column_positions", None) is not None]
     for second in second_sets:
         style = {"marker": "s", "facecolors": "none", "edgecolors": "black", "linewidths": 0.6}
-        ax.scatter(*_project(second.column_positions, dims).T, size, **style, zorder=2)  # type: ignore[union-attr, arg-type]
+        _scatter(ax, _project(second.column_positions, dims), size, **style, zorder=2)  # type: ignore[union-attr]
     for network in (view for view in matched if isinstance(view, Network)):
         others = points
         if network.two_mode:
@@ -123,6 +123,10 @@ def _project(values: Any, dims: Sequence[int]) -> np.ndarray:
     return np.pad(values, ((0, 0), (0, 1)))[:, list(dims)]
 
 
+def _scatter(ax: Axes, points: np.ndarray, *size_and_color: Any, **style: Any) -> Any:
+    return ax.scatter(points[:, 0], points[:, 1], *size_and_color, **style)
+
+
 def _finish(ax: Axes, dims: Sequence[int]) -> Axes:
     ax.set(xlabel=f"dimension {dims[0] + 1}", ylabel=f"dimension {dims[1] + 1}")
     ax.set_aspect("equal", "datalim")
@@ -172,15 +176,15 @@ def _draw_nodes(ax: Axes, points: np.ndarray, size: float, values: Any, title: A
     many = len(points) > 2000
     common: Any = {"linewidths": 0, "zorder": 3, "alpha": 0.6 if many else 1, "rasterized": many}
     if values is None:
-        ax.scatter(*points.T, size, COLORS[0], **common)
+        _scatter(ax, points, size, COLORS[0], **common)
         return COLORS[0]
     whole = (
         values.dtype.kind in "iuf" and values.nunique() <= 8 and (values.dropna() % 1 == 0).all()
     )
     if values.dtype.kind in "iuf" and not whole:
         known = values.notna().to_numpy()
-        ax.scatter(*points[~known].T, size, GREY, **common)
-        drawn = ax.scatter(*points[known].T, size, values[known], cmap="cividis", **common)
+        _scatter(ax, points[~known], size, GREY, **common)
+        drawn = _scatter(ax, points[known], size, values[known], cmap="cividis", **common)
         ax.figure.colorbar(drawn, ax=ax, shrink=0.7, label=None if title is None else text(title))
         return GREY
     codes, names = pd.factorize(values.astype("Int64") if whole else values, sort=True)
@@ -196,7 +200,7 @@ def _draw_nodes(ax: Axes, points: np.ndarray, size: float, values: Any, title: A
     for marker in np.unique(markers):
         # Shuffled, so that no group is painted over the others.
         rows = np.random.default_rng(0).permutation(np.flatnonzero(markers == marker))
-        ax.scatter(*points[rows].T, size, colors[rows], marker=marker, **common)
+        _scatter(ax, points[rows], size, colors[rows], marker=marker, **common)
     side_legend(ax, entries, title)
     return colors
 
@@ -245,5 +249,5 @@ def _draw_loadings(ax: Axes, fit: Fit, dims: Sequence[int], reach: float) -> Non
             "", tip, (0, 0), arrowprops={"arrowstyle": "->", "color": "black", "lw": 0.8}, zorder=4
         )
         box = {"fc": "white", "ec": "none", "alpha": 0.7, "pad": 0.5}
-        ax.text(*tip * 1.08, text(names[row]), size=8, ha="center", va="center", bbox=box, zorder=5)  # type: ignore[call-arg, arg-type]
+        ax.text(*tip * 1.08, text(names[row]), size=8, ha="center", va="center", bbox=box, zorder=5)  # type: ignore[call-arg]
         ax.update_datalim([tip * 1.25])

@@ -27,19 +27,23 @@ def to_arviz(fit: Fit) -> Any:
             coords[column] = column_nodes(fit, number)
             if view.coefficients is not None:
                 coords[term] = spell_out(view.covariate_names, view.coefficients.shape[-1])
-            axes = {"intercept": [], "coefficients": [term], "sender_effects": ["node"]}
+            axes: dict[str, list[str]] = {
+                "intercept": [],
+                "coefficients": [term],
+                "sender_effects": ["node"],
+            }
             axes |= {"receiver_effects": [column], "column_positions": [column, "dimension"]}
         else:
             coords[column] = response_names(view)
             axes = {"intercepts": [column], "loadings": ["dimension", column]}
-        for field, names in (axes | {"shape": []}).items():
+        for field, names in [*axes.items(), ("shape", list[str]())]:
             if (values := getattr(view, field)) is not None and values.size:
                 posterior[f"view{number}_{field}"] = np.asarray(values)
                 dims[f"view{number}_{field}"] = names
     used = {name for names in dims.values() for name in names}
     coords = {name: node_index(coords[name]).to_numpy() for name in used}
     stats = {"diverging": np.asarray(fit.info.diagnostics.diverging)}
-    groups = {"posterior": posterior, "sample_stats": stats}
+    groups: Any = {"posterior": posterior, "sample_stats": stats}
     if arviz.__version__.startswith("0."):
         return arviz.from_dict(**groups, coords=coords, dims=dims)
     return arviz.from_dict(groups, coords=coords, dims=dims)

@@ -11,6 +11,7 @@ from lsjm.inference.result import Fit
 from lsjm.model.families import CATEGORICAL
 from lsjm.model.parameters import AttributeParameters, response_columns
 from lsjm.model.views import Attributes, spell_out
+from lsjm.report.summary import estimates
 
 
 def node_index(labels: Any, name: Any = "node") -> pd.Index:
@@ -61,24 +62,8 @@ def to_frame(fit: Fit, view: int | None) -> pd.DataFrame:
         columns = _numbered("z", parameters.column_positions)
         columns["effect"] = np.asarray(parameters.receiver_effects)
         return pd.DataFrame(columns, node_index(column_nodes(fit, view)))
-    parts = {}
-    for field in ("intercept", "coefficients"):
-        if (estimates := getattr(parameters, field)) is None:
-            continue
-        variances = getattr(parameters.variances, field, None)
-        if fit.has_draws:
-            variances = np.var(np.asarray(getattr(fit.views[view], field)), (0, 1))
-        names = (
-            ["intercept"]
-            if field == "intercept"
-            else spell_out(parameters.covariate_names, len(estimates))
-        )
-        errors = np.sqrt(np.broadcast_to(np.nan if variances is None else variances, len(names)))
-        parts[field] = pd.DataFrame(
-            {"estimate": np.reshape(estimates, -1), "standard_error": errors},
-            node_index(names, "term"),
-        )
-    return pd.concat(parts.values())
+    table = pd.DataFrame(estimates(fit, view), columns=["term", "estimate", "standard_error"])
+    return table.set_index("term")
 
 
 def _nodes(fit: Fit) -> pd.DataFrame:

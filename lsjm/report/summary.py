@@ -58,7 +58,12 @@ def _summary(fit: Fit) -> tuple[str, list[tuple[str, str]], list[list[str]]]:
     for number, view in enumerate(mean.views):
         if isinstance(view, NetworkParameters):
             rows.append((f"view {number}", _network(view)))
-            rows += _estimates(view, fit.views[number] if fit.has_draws else None)
+            # The inner-product estimators keep the level in the node effects.
+            skipped = view.geometry == "inner_product" and not fit.has_draws
+            for name, value, error in estimates(fit, number)[skipped:]:
+                rows.append(
+                    (f"  {name}", f"{value:.4g}" + ("" if np.isnan(error) else f" ± {error:.2g}"))
+                )
         else:
             names = [kind.name for kind in view.kinds]
             counts = (f"{names.count(name):,} {name}" for name in dict.fromkeys(names))
@@ -107,21 +112,18 @@ def _network(view: NetworkParameters) -> str:
     return text + ("" if view.threshold is None else f", τ = {float(view.threshold):.3f}")
 
 
-def _estimates(view: NetworkParameters, draws: Any) -> list[tuple[str, str]]:
-    def errors(name: str, size: int) -> Any:
-        if draws is not None:
-            return np.reshape(np.std(np.asarray(getattr(draws, name)), (0, 1)), -1)
-        variance = getattr(view.variances, name, None)
-        return [None] * size if variance is None else np.sqrt(np.reshape(variance, -1))
-
-    found = []
-    if view.geometry != "inner_product" or draws is not None:
-        found.append(("intercept", view.intercept, errors("intercept", 1)[0]))
-    if view.coefficients is not None:
-        size = len(view.coefficients)
-        names = spell_out(view.covariate_names, size)
-        found += zip(map(str, names), view.coefficients, errors("coefficients", size))
-    return [
-        (f"  {name}", f"{float(value):.4g}" + ("" if error is None else f" ± {float(error):.2g}"))
-        for name, value, error in found
-    ]
+def estimates(fit: Fit, view: int) -> list[tuple[Any, float, float]]:
+    """A network's intercept and coefficients in its own unit, with standard errors or NaN."""
+    network: Any = fit.views[view]
+    center, scale = float(np.mean(network.center)), float(np.mean(network.scale))
+    found: list[tuple[Any, float, float]] = []
+    for field, origin in (("intercept", center), ("coefficients", 0.0)):
+        if (values := getattr(network, field)) is None:
+            continue
+        values, variances = np.asarray(values), getattr(network.variances, field, None)
+        if fit.has_draws:
+            values, variances = values.mean((0, 1)), values.var((0, 1))
+        names = [field] if field == "intercept" else spell_out(network.covariate_names, values.size)
+        errors = np.sqrt(np.broadcast_to(np.nan if variances is None else variances, values.size))
+        found += zip(names, (origin + scale * np.ravel(values)).tolist(), (scale * errors).tolist())
+    return found
