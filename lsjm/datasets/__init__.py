@@ -91,9 +91,8 @@ def monks(wave: int | None = None, *, ranked: bool = False) -> Dataset:
     ties = (scores > 0).sum(0) if wave is None else scores[wave - 1]
     people = stored["samplk1"]["val"]
     names = [str(person["vertex.names"][0]) for person in people]
-    table = {
-        key: [person[key][0].item() for person in people] for key in ("group", "cloisterville")
-    }
+    stored_as = {"group": "group3", "cloisterville": "cloisterville"}
+    table = {name: [x[key][0].item() for x in people] for name, key in stored_as.items()}
     family = "ordinal" if ranked else "bernoulli"
     return Dataset(
         network(ties if ranked else ties > 0, nodes=names, directed=True, family=family),

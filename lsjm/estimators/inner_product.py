@@ -145,7 +145,7 @@ def fit_mle(
     standardize: bool = True,
     optimizer: Any = None,
     max_steps: int | None = None,
-    tolerance: float = 1e-6,
+    tolerance: float = 1e-5,
     sampled: bool | None = None,
     init: Fit | None = None,
     key: Array | None = None,
