@@ -1,6 +1,7 @@
 """Saving results: a NumPy `.npz` archive of arrays, with a JSON description and no pickle."""
 
 import dataclasses
+import datetime
 import json
 import os
 import uuid
@@ -98,8 +99,19 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         return tagged("range", value.start, value.stop, value.step)
     if value is pd.NA or value is pd.NaT:
         return None
-    if hasattr(value, "isoformat"):
-        return tagged("timestamp" if hasattr(value, "hour") else "date", value.isoformat())
+    if isinstance(value, datetime.timedelta):
+        return tagged("duration", pd.Timedelta(value).value)
+    for tag, cls in (
+        ("timestamp", datetime.datetime),
+        ("date", datetime.date),
+        ("time", datetime.time),
+    ):
+        if isinstance(value, cls):
+            return tagged(tag, value.isoformat())
+    if isinstance(value, pd.Interval):
+        return tagged("interval", value.left, value.right, value.closed)
+    if isinstance(value, pd.Period):
+        return tagged("period", str(value), value.freqstr)
     if scipy.sparse.issparse(value):
         rows = value.tocsr()
         return tagged("sparse", (rows.data, rows.indices, rows.indptr), rows.shape)
@@ -150,7 +162,11 @@ def _decode(value: Any, arrays: Any) -> Any:
         "tuple": lambda *items: items,
         "range": range,
         "timestamp": pd.Timestamp,
-        "date": lambda text: pd.Timestamp(text).date(),
+        "date": datetime.date.fromisoformat,
+        "time": datetime.time.fromisoformat,
+        "duration": pd.Timedelta,
+        "interval": pd.Interval,
+        "period": pd.Period,
         "sparse": scipy.sparse.csr_array,
         "levels": lambda *levels: pd.MultiIndex.from_arrays(levels),
         "column": _column,

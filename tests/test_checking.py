@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+import numpyro
 import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
@@ -117,3 +118,24 @@ def test_new_nodes_with_bad_data_name_the_cause(karate, karate_fit):
         lsjm.place_nodes(karate_fit, lsjm.attributes(pd.DataFrame({"club": ["Nobody"]}, ["new"])))
     with pytest.raises(ValueError, match="already has all"):
         lsjm.place_nodes(karate_fit, karate.network)
+
+
+def test_two_mode_columns_are_matched_by_label():
+    rng = np.random.default_rng(0)
+    ties = pd.DataFrame(
+        1.0 * (rng.random((20, 6)) < 0.4), [f"r{k}" for k in range(20)], list("abcdef")
+    )
+    net = lsjm.network(ties, two_mode=True, covariates={"x": rng.normal(size=(20, 6))})
+    fit = lsjm.fit(net, dim=2)
+    turned = lsjm.network(
+        ties[list("fedcba")], two_mode=True, covariates={"x": net.covariates[0, :, ::-1]}
+    )
+    pd.testing.assert_frame_equal(lsjm.top_links(fit, turned, 2), lsjm.top_links(fit, net, 2))
+    assert len(lsjm.plot.positions(fit, turned).collections[1].get_segments()) == net.n_edges
+    row = pd.DataFrame([[1.0, 0, 1, 0]], ["new"], list("dbca"))
+    placed = lsjm.place_nodes(
+        fit, lsjm.network(row, two_mode=True, covariates={"x": np.ones((1, 4))})
+    )
+    assert np.isnan(lsjm.predict_links(placed)[-1]).tolist() == [False] * 4 + [True] * 2
+    sites = numpyro.handlers.trace(numpyro.handlers.seed(lsjm.numpyro_model(net), 0)).get_trace()
+    assert sites["view0_column_positions"]["value"].shape == (6, 2)

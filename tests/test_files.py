@@ -318,3 +318,14 @@ def test_real_counts_with_covariates(data_dir):
     pairs = tuple(pd.Index(net.nodes).get_indexer(table[end]) for end in ("source", "target"))
     assert_array_equal(net.to_array()[pairs], table["conflicts"])
     assert_allclose(net.covariates[0][pairs], table["exports"], rtol=1e-6)
+
+
+def test_a_long_list_of_names_reads_like_a_short_one(tmp_path):
+    rows = "".join(f'"n{k % 977} ",m{k % 991},{1 + k % 3}\n' for k in range(90_000))
+    (tmp_path / "quick.csv").write_text("Source,Target,weight\n" + rows)
+    (tmp_path / "tidied.csv").write_text("Source,Target,weight\n" + rows + ",,\n")
+    quick, tidied = (
+        lsjm.network(tmp_path / f"{x}.csv", family="poisson") for x in ("quick", "tidied")
+    )
+    assert quick.nodes == tidied.nodes and quick.n_nodes == 977 + 991
+    np.testing.assert_array_equal(quick.to_array(), tidied.to_array())

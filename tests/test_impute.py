@@ -79,3 +79,15 @@ def test_arrays_sparse_matrices_and_chunks_agree(monkeypatch):
 def test_it_needs_a_table(karate):
     with pytest.raises(ValueError, match="no attribute table"):
         lsjm.impute(karate.network)
+
+
+def test_reordered_and_held_out_tables_keep_their_observed_cells(karate):
+    table = karate.attributes.to_frame().assign(size=np.linspace(1, 2, 34) * np.pi)[::-1]
+    table.loc[[1, 2], "club"] = None
+    result = lsjm.impute(*lsjm.shard(karate.network, lsjm.attributes(table)))
+    pd.testing.assert_frame_equal(result.table.mask(table.isna()), table)
+    assert result.table.loc[1, "club"] == "Mr. Hi"
+    np.testing.assert_array_equal(result.expected[:, 1], table["size"][::-1])
+    ranks = lsjm.attributes(10 * (np.arange(34) % 3 + 1.0), families="ordinal")
+    split = lsjm.hold_out(ranks, 0.3)
+    assert set(split.values) == set(lsjm.impute(split.train).table[0]) == {10, 20, 30}

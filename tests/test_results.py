@@ -12,6 +12,7 @@ from matplotlib import pyplot
 
 import lsjm
 from lsjm.__main__ import main
+from lsjm.analysis.imputation import Imputation
 
 FIXTURES = Path(__file__).with_name("stored")
 
@@ -158,3 +159,13 @@ def test_the_command_line_reports_errors_in_one_line(tmp_path, capsys):
     assert main([str(tmp_path / "absent.csv"), "--out", str(tmp_path)]) == 1
     error = capsys.readouterr().err
     assert "absent.csv" in error and error.count("\n") == 1
+
+
+def test_a_table_with_unusual_columns_comes_back_whole(tmp_path):
+    days = pd.date_range("2020-01-01", periods=3)
+    columns = {"day": days, "wait": days - days[0], "time": days.time, "month": days.to_period("M")}
+    table = pd.DataFrame(
+        columns | {"band": pd.cut([1, 2, 3], 2), "n": pd.array([1, None, 2], "Int64")}
+    )
+    lsjm.save(Imputation(np.zeros(3), table, range(3)), tmp_path / "table")
+    pd.testing.assert_frame_equal(lsjm.load(tmp_path / "table").table, table)

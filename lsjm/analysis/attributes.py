@@ -1,6 +1,5 @@
 """Predicting attributes from the latent model."""
 
-import numbers
 from collections.abc import Hashable
 from typing import Any
 
@@ -19,7 +18,7 @@ from lsjm.model.blocks import by_family
 from lsjm.model.families import CATEGORICAL, Ordinal
 from lsjm.model.moments import attribute_spread
 from lsjm.model.parameters import AttributeParameters, attribute_factors, response_columns
-from lsjm.model.views import spell_out
+from lsjm.model.views import level_scores, spell_out
 
 
 def response_moments(fit: Fit, view: int) -> tuple[Array, Array | None]:
@@ -57,15 +56,6 @@ def level_probabilities(table: AttributeParameters, eta: Array, means: Array, co
         return kind.family.probabilities(eta[:, first], shape_of(table)[first, : kind.levels])
     chosen = means[:, responses]
     return chosen if kind.name == CATEGORICAL else jnp.concatenate([1 - chosen, chosen], axis=1)
-
-
-def level_scores(table: AttributeParameters) -> dict[int, np.ndarray]:
-    """The levels of those ordinal and categorical columns whose levels are numbers."""
-    return {
-        column: np.resize(np.array(levels, float), kind.levels)
-        for column, (kind, levels) in enumerate(zip(table.kinds, table.levels or ()))
-        if kind.levels and levels and all(isinstance(level, numbers.Real) for level in levels)
-    }
 
 
 def column_values(table: AttributeParameters, eta: Array, variance: Any, scores: Any) -> Array:

@@ -9,14 +9,14 @@ import numpy as np
 from lsjm.analysis.attributes import (
     by_column,
     column_values,
-    level_scores,
     response_means,
     shape_of,
 )
 from lsjm.analysis.evidence import Gatherer
 from lsjm.analysis.likelihood import matched_views
-from lsjm.data.filling import fill_table
-from lsjm.data.join import check_views, places_of
+from lsjm.data.filling import fill_table, real_columns
+from lsjm.data.join import check_views
+from lsjm.data.labels import find
 from lsjm.data.layout import check_dense_size, floats, in_own_unit
 from lsjm.estimators.learned import fit as fit_model
 from lsjm.estimators.shell import as_key, number
@@ -28,7 +28,7 @@ from lsjm.inference.result import Fit
 from lsjm.model.families import Kind
 from lsjm.model.parameters import response_columns
 from lsjm.model.pytree import is_traced
-from lsjm.model.views import Attributes, Network, View
+from lsjm.model.views import Attributes, Network, View, level_scores
 
 CELLS_AT_ONCE = 2**23
 """The regressions learn from at most this many cells, and predict this many at a time."""
@@ -138,8 +138,12 @@ def impute(*views: View, fit: Fit | None = None) -> Imputation:
     for index, (view, over_all) in enumerate(zip(views, matched)):
         if isinstance(view, Attributes):
             expected, (rows, columns), values = _impute_one(fit, index, over_all, networks)
+            places = find((view.origin and view.origin.rows) or view.nodes, fit.nodes)
+            for column, own in real_columns(view).items():
+                expected = expected.astype(float, copy=False)
+                expected[places, column] = np.where(np.isnan(own), expected[places, column], own)
             own_row = np.full(fit.n_nodes, -1)
-            own_row[places_of(view, fit.nodes)] = np.arange(view.n_nodes)
+            own_row[places] = np.arange(len(places))
             kept = own_row[rows] >= 0
             matrices.append(expected)
             tables.append(fill_table(view, own_row[rows[kept]], columns[kept], values[kept]))

@@ -5,8 +5,8 @@ from typing import Any
 
 from jaxtyping import Array, Float
 
-from lsjm.analysis.access import check_fit, map_draws
-from lsjm.data.join import check_views, match
+from lsjm.analysis.access import check_fit, column_nodes, map_draws
+from lsjm.data.join import check_views, match, match_columns
 from lsjm.estimators.shell import bare, prepare
 from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
@@ -20,9 +20,13 @@ def matched_views(fit: Fit, views: tuple[View, ...], first: int = 0) -> tuple[An
     check_views(views)
     if first < 0 or first + len(views) > len(fit.views):
         raise ValueError(f"The fit has only {len(fit.views)} views. Pass them in the fit's order.")
-    for number, (view, parameters) in enumerate(zip(views, fit.views[first:]), first):
-        check_same_variables(view, parameters, number)
-    return tuple(match(view, fit.labels, fit.n_nodes) for view in views)
+    matched = []
+    for number, view in enumerate(views, first):
+        if isinstance(view, Network) and view.two_mode and hasattr(fit.views[number], "geometry"):
+            view = match_columns(view, column_nodes(fit, number))
+        check_same_variables(view, fit.views[number], number)
+        matched.append(match(view, fit.labels, fit.n_nodes))
+    return tuple(matched)
 
 
 def check_same_variables(view: View, parameters: Any, number: int) -> None:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from lsjm.analysis.access import check_fit, column_nodes, position_covariances, summarized
-from lsjm.data.join import check_views, move, places_of
+from lsjm.data.join import check_views, match_columns, move, places_of
 from lsjm.data.labels import find, locate, plain, show
 from lsjm.data.layout import check_dense_size, floats, in_own_unit, to_scipy
 from lsjm.estimators.shell import as_key, bare, number, warn_unless_converged
@@ -103,6 +103,7 @@ def place_nodes(fit: Fit, *views: View | None) -> Fit:
     placed = replace(
         placed, views=named, labels=nodes, covariates=jax.tree.map(floats, tuple(covariates))
     )
+    placed = replace(placed, info=fit.info)
     if fit.mixture is None:
         return placed
     positions = Normals.of(placed.positions, jnp.diagonal(placed.covariances, axis1=1, axis2=2))
@@ -152,6 +153,7 @@ def _ties(net: Network, fit: Fit, view: int, covariates: Any) -> list[Any]:
         raise ValueError(f"The ties need the same pair covariates as view {view} of the fit.")
     if net.kind.levels > fitted.kind.levels:
         raise ValueError(f"The ties have ranks above {fitted.kind.levels - 1}, the fit's highest.")
+    net = match_columns(net, column_nodes(fit, view)) if net.two_mode else net
     n_old, (n_rows, n_columns) = fit.n_nodes, net.cells.shape
     check_dense_size((n_rows - n_old, n_columns), "The new nodes' ties", "Place them in batches.")
     values, missing = to_scipy(net.cells)
@@ -159,30 +161,21 @@ def _ties(net: Network, fit: Fit, view: int, covariates: Any) -> list[Any]:
         np.asarray(getattr(net.cells, f"has_{x}", np.ones(size, bool)))
         for x, size in (("row", n_rows), ("column", n_columns))
     ]
-    columns: Any = slice(None)
-    if net.two_mode:
-        locate(net.column_nodes, column_nodes(fit, view))
-        columns = find(column_nodes(fit, view), net.column_nodes)
 
-    def part(rows: slice, columns: Any) -> tuple[np.ndarray, Any]:
+    def part(rows: slice, columns: slice) -> tuple[np.ndarray, Any]:
         seen = (
-            present[0][rows, None]
-            & present[1][columns]
-            & (missing[rows][:, columns].toarray() == 0)
+            present[0][rows, None] & present[1][columns] & (missing[rows, columns].toarray() == 0)
         )
-        seen &= (
-            columns >= 0
-            if net.two_mode
-            else np.arange(n_rows)[rows, None] != np.arange(n_columns)[columns]
-        )
-        own = values[rows][:, columns].toarray() * float(net.scale) + float(net.center)
+        if not net.two_mode:
+            seen &= np.arange(n_rows)[rows, None] != np.arange(n_columns)[columns]
+        own = values[rows, columns].toarray() * float(net.scale) + float(net.center)
         stored = np.where(seen, (own - float(fitted.center)) / float(fitted.scale), np.nan)
         return stored, None if covariates is None else np.asarray(net.covariates)[:, rows][
             :, :, columns
         ]
 
     new, old = slice(n_old, None), slice(n_old)
-    parts = [part(new, columns), *[part(old, new) for _ in range(net.directed)]]
+    parts = [part(new, slice(None)), *[part(old, new) for _ in range(net.directed)]]
     if covariates is not None:
         covariates[:, new] = parts[0][1]
         if not net.two_mode:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lsjm.analysis.attributes import level_scores, predict_attributes
+from lsjm.analysis.attributes import predict_attributes
 from lsjm.analysis.links import predict_links
 from lsjm.analysis.scores import score_cells
 from lsjm.data.join import join
@@ -15,14 +15,15 @@ from lsjm.data.splits import Split, cell_splits, host_generator, node_splits
 from lsjm.estimators.shell import as_key, check_count, progress_bar
 from lsjm.inference.result import Fit
 from lsjm.model.cells import observed_counts, value_sums
-from lsjm.model.views import Attributes, Network, View
+from lsjm.model.views import Attributes, Network, View, level_scores
 
 
 class Validation(NamedTuple):
     """Scores on held-out data, each beside that of predicting the training mean.
 
     `scores` has a row for each view, over all the folds together, and `folds` a row for each view
-    and fold. `predictions` lists every held-out cell.
+    and fold. `predictions` lists every held-out cell by its row and column number, with levels
+    by their index.
     """
 
     scores: pd.DataFrame

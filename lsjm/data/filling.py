@@ -15,6 +15,8 @@ def fill_table(view: Attributes, rows: np.ndarray, columns: np.ndarray, values: 
     A value in a column that has levels is the index of its level.
     """
     table: Any = None if view.origin is None else view.origin.table
+    if table is None and (view.levels or view.column_labels):
+        table = view.to_frame()
 
     def spelled(column: int, own: np.ndarray) -> Any:
         levels = view.levels and view.levels[column]
@@ -40,6 +42,17 @@ def fill_table(view: Attributes, rows: np.ndarray, columns: np.ndarray, values: 
     return filled
 
 
+def real_columns(view: Attributes) -> dict[int, np.ndarray]:
+    """The user's own numbers, which the view holds only to rounding after standardising them."""
+    table: Any = view.origin and view.origin.table
+    real = [k for k, kind in enumerate(view.kinds) if kind.family.has_unit]
+    if is_frame(table):
+        found = {k: np.asarray(table[view.columns[k]]) for k in real}
+    else:
+        found = {k: table[:, k] for k in real if type(table) is np.ndarray and table.ndim == 2}
+    return {k: values for k, values in found.items() if values.dtype.kind in "iuf"}
+
+
 def _fill_pandas(table: Any, cells: dict[Any, Any]) -> Any:
     import pandas as pd
 
@@ -50,7 +63,7 @@ def _fill_pandas(table: Any, cells: dict[Any, Any]) -> Any:
         if numbers and (column.dtype.kind in "iub" or np.all(values == np.round(values))):
             values = np.round(values).astype(bool if column.dtype.kind == "b" else np.int64)
         elif numbers:
-            values = [float(f"{value:.6g}") for value in values]
+            values = [float(str(value)) for value in values]
         if numbers and isinstance(column.dtype, pd.StringDtype):
             values = list(map(str, values))
         everything = column.to_numpy(object, copy=True)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lsjm.data.labels import find, plain, show
-from lsjm.data.layout import floats, renumber, scatter_rows
+from lsjm.data.labels import find, locate, plain, show
+from lsjm.data.layout import coordinates, floats, renumber, scatter_rows, sparse_cells
+from lsjm.model.cells import Dense
 from lsjm.model.pytree import replace
 from lsjm.model.views import Attributes, Labels, Network, View
 
@@ -76,6 +77,8 @@ def move(view: View, places: np.ndarray, nodes: Sequence[Hashable]) -> Any:
     size, labels = len(nodes), None if isinstance(nodes, range) else tuple(nodes)
     if np.array_equal(places, np.arange(size)):
         return dataclasses.replace(view, labels=labels)
+    if view.origin is not None and view.origin.rows is None:
+        view = replace(view, origin=view.origin._replace(rows=view.nodes))
     square = isinstance(view, Network) and not view.two_mode
     view = dataclasses.replace(
         view, cells=renumber(view.cells, places, size, square), labels=labels
@@ -100,6 +103,30 @@ def match(view: View, labels: Labels, n_nodes: int) -> Any:
         unknown = [label for label, place in zip(view.nodes, places) if place < 0]
         raise ValueError(f"The fit does not have the nodes {show(unknown)}. See lsjm.place_nodes.")
     return move(view, places, nodes)
+
+
+def match_columns(view: Network, nodes: Sequence[Hashable]) -> Network:
+    """A two-mode network over a fit's second set of nodes, which must include all of its own."""
+    if view.column_labels is None and view.cells.shape[1] != len(nodes):
+        raise ValueError(
+            f"The network has {view.cells.shape[1]} unlabelled columns, not {len(nodes)}."
+        )
+    if view.column_labels in (None, nodes):
+        return view
+    places, size, cells = locate(view.column_nodes, nodes), len(nodes), view.cells
+    if isinstance(cells, Dense):
+        cells = Dense(floats(scatter_rows(cells.values, places, size, np.nan, 1)))
+    else:
+        listed, has_row, has_column = coordinates(cells)
+        has_column = scatter_rows(has_column, places, size, False)
+        cells = sparse_cells(
+            listed._replace(columns=places[listed.columns]), has_row, has_column, False
+        )
+    if view.covariates is not None:
+        view = replace(
+            view, covariates=floats(scatter_rows(view.covariates, places, size, np.nan, 2))
+        )
+    return replace(view, cells=cells, column_labels=None if isinstance(nodes, range) else nodes)
 
 
 def without_labels(view: View) -> View:

@@ -27,9 +27,8 @@ def read_network_file(path: str | os.PathLike[str], reading: Reading) -> Any:
     if ending in GRAPH_READERS:
         return read_graph(path)
     sheet = read_sheet(path, reading.sheet)
-    table = _integer_edges(sheet, reading)
-    if table is None:
-        table = _any_table(sheet, reading)
+    attempts = (read(sheet, reading) for read in (_integer_edges, _named_edges, _any_table))
+    table = next(table for table in attempts if table is not None)
     if isinstance(table, EdgeTable):
         table.from_text, table.decimal_comma = True, sheet.separator == ";"
         table.notes += sheet.notes
@@ -91,6 +90,19 @@ def _integer_edges(sheet: Sheet, reading: Reading) -> Any:
         frame = pd.concat([top, frame], ignore_index=True)
     frame.columns = sheet.first if header else _default_names(len(sheet.first))
     return from_frame(frame, reading)
+
+
+def _named_edges(sheet: Sheet, reading: Reading) -> Any:
+    """A long, regular list needs no tidying cell by cell: its distinct labels are tidied later."""
+    ends = named_ends(sheet.first)
+    if len(sheet.body) < 2**20 or ends is None or reading.header is False or "" in sheet.first:
+        return None
+    irregular = (ends[0], "\xa0", *(f"\n{start}" for start in (sheet.separator, " ", '""')))
+    if len(sheet.first) > 8 or any(str(mark).encode() in sheet.body for mark in irregular):
+        return None
+    return from_frame(
+        sheet.parse(dtype=object, na_filter=False).set_axis(sheet.first, axis=1), reading
+    )
 
 
 def _has_leading_zero(codes: np.ndarray) -> bool:

@@ -105,7 +105,7 @@ def _build(
 ) -> Network:
     if family not in FAMILIES:
         raise ValueError(f"Unknown family {family!r} for a network. Use one of {show(FAMILIES)}.")
-    if min(ties.shape) < 2:
+    if min(ties.shape) < 2 - ties.two_mode:
         raise ValueError(f"A network needs at least 2 nodes, and this one has {min(ties.shape)}.")
     ties.directed = ties.directed if directed is None else bool(directed)
     pair_values, names = read_covariates(covariates, ties)

@@ -11,6 +11,7 @@ from lsjm.data.layout import (
     Coordinates,
     coordinates,
     fastest_layout,
+    floats,
     in_own_unit,
     sparse_cells,
 )
@@ -18,7 +19,7 @@ from lsjm.data.networks import hide, with_cells
 from lsjm.data.tables import store_table
 from lsjm.model.cells import Dense, observed_counts
 from lsjm.model.pytree import replace
-from lsjm.model.views import Network, View
+from lsjm.model.views import Network, View, level_scores
 
 
 class Split(NamedTuple):
@@ -60,7 +61,7 @@ def hold_out(view: View, share: float = 0.1, *, key: Any = None) -> Split:
     """Hide a random share of a network's pairs or a table's cells.
 
     Both directions of an undirected pair go together. The result has `train`, the view to fit,
-    and the hidden `pairs` with their `values`.
+    and the hidden `pairs` with their `values`, on the scale of the predictions.
 
     Example:
         >>> import lsjm
@@ -71,7 +72,11 @@ def hold_out(view: View, share: float = 0.1, *, key: Any = None) -> Split:
     check_views((view,))
     if not 0 < share < 1:
         raise ValueError(f"share must be between 0 and 1, such as 0.1, not {share!r}.")
-    return next(cell_splits(view, np.array([0, share]), host_generator(key)))
+    split = next(cell_splits(view, np.array([0, share]), host_generator(key)))
+    for column, scores in ({} if isinstance(view, Network) else level_scores(view)).items():
+        own = split.columns == column
+        split.values[own] = scores[split.values[own].astype(int)]
+    return split
 
 
 def cell_splits(view: View, cuts: np.ndarray, rng: np.random.Generator) -> Iterator[Split]:
@@ -148,7 +153,13 @@ def _without(view: View, rows: np.ndarray, columns: np.ndarray, gone: np.ndarray
         # Stored afresh, so that the hidden values do not even set the columns' units.
         values = hide(in_own_unit(view), rows, columns, symmetric, square)
         if isinstance(view, Network):
-            return with_cells(view, values)
+            train = with_cells(view, values)
+            if view.center or not train.center:
+                return train
+            # Sparse real ties are not centred, so that zero still means no tie.
+            return replace(
+                train, cells=Dense(floats(values / float(train.scale))), center=view.center
+            )
         cells, center, scale = store_table(values, view.kinds, values.shape)
         return replace(view, cells=cells, center=center, scale=scale, origin=None)
     if gone is None:

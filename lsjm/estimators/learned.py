@@ -132,10 +132,14 @@ def _best(fits: list[Fit], counts: list[int]) -> Fit:
     if len(fits) == 1:
         return fits[0]
     dims = jnp.stack([each.dims_in_use for each in fits]).max()
-    price = (1 + dims) * math.log(fits[0].n_nodes) / 2
-    # The bound covers one of the G! ways to number the clusters.
-    extras = [math.lgamma(count + 1) - price * count for count in counts]
-    scores = jnp.stack([each.info.objective + extra for each, extra in zip(fits, extras)])
+
+    def score(fit: Any, count: int) -> Array:
+        sizes = jnp.maximum(fit.memberships.sum(0), 1)
+        return (
+            fit.info.objective - (count * math.log(fit.n_nodes) + dims * jnp.log(sizes).sum()) / 2
+        )
+
+    scores = jnp.stack(list(map(score, fits, counts)))
     winner = jnp.nanargmax(scores)
     if is_traced(winner):
         # Shapes cannot depend on the winner, so clusters that it lacks stay, with no members.

@@ -5,11 +5,13 @@ import enum
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from lsjm.model.parameters import Parameters
-from lsjm.model.pytree import pytree, static
+from lsjm.model.pytree import is_traced, pytree, static
 from lsjm.model.views import Labels, spell_out
 
 IN_USE = 0.01
@@ -129,11 +131,13 @@ class Fit:
         return jnp.sum(relevance.max(0) > IN_USE, axis=-1)
 
     def take(self, rows: Any) -> "Fit":
-        """The fit for some of its nodes, given by their row numbers."""
+        """The fit for some of its nodes, given by their row numbers or a mask."""
+        rows = np.arange(self.n_nodes)[np.asarray(rows)]
         axis = 2 if self.has_draws else 0
 
         def cut(array: Any) -> Any:
-            return None if array is None else jnp.take(array, jnp.asarray(rows), axis)
+            xp: Any = jnp if is_traced(array) else np
+            return None if array is None else jax.device_put(xp.take(xp.asarray(array), rows, axis))
 
         def cut_fields(holder: Any, keep: tuple[str, ...]) -> dict[str, Any]:
             return {
@@ -162,7 +166,7 @@ class Fit:
             **cut_fields(self, ()),
             views=tuple(map(cut_view, self.views)),
             covariates=self.covariates and tuple(map(cut_pairs, self.views, self.covariates)),
-            labels=tuple(self.nodes[row] for row in rows),
+            labels=tuple(map(self.nodes.__getitem__, rows.tolist())),
         )
 
     # Presentation needs labels and pandas, which this layer does not import until asked.

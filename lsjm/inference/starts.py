@@ -110,7 +110,10 @@ def joint_spectrum(
     hub = scale * degrees[:, None] / jnp.sqrt(jnp.sum((scale * degrees[:, None]) ** 2) + 1e-9)
     if tables:
         sizes, components = _table_spectrum(tables, rank, key, attempt)
-        sizes = jnp.clip(sizes / (sizes[min(2, rank - 1)] + 1e-3 * sizes[0] + 1e-9), 0, 2)
+        # Columns with no more structure than noise has (Marchenko and Pastur) get no say.
+        edge = (n_nodes**0.5 + sum(block.cells.shape[1] for block in tables) ** 0.5) ** 2
+        say = jnp.clip(5 * (sizes[0] / edge - 1.1), 0, 1)
+        sizes = say * jnp.clip(sizes / (sizes[min(2, rank - 1)] + 1e-3 * sizes[0] + 1e-9), 0, 2)
 
     def operator(sign: Array, vectors: Array) -> Array:
         vectors -= hub * matmul(hub.T, vectors)

@@ -199,7 +199,9 @@ def link_factors(positions: Float[Array, "nodes dim"], network: NetworkParameter
     left, right = geometry.factors(positions, others, network)
     senders, receivers = network.sender_effects, network.receiver_effects
     senders = jnp.zeros(len(positions), positions.dtype) if senders is None else senders
-    receivers = senders if receivers is None else receivers
+    if receivers is None:
+        two_mode = network.column_positions is not None
+        receivers = jnp.zeros(len(others), positions.dtype) if two_mode else senders
     senders, receivers = senders + network.intercept / 2, receivers + network.intercept / 2
     if geometry.transform is None:
         # Adding the node terms inside the product is faster than a pass of their own.

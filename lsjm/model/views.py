@@ -1,5 +1,6 @@
 """The two kinds of data on a set of nodes: networks and attribute tables."""
 
+import numbers
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -29,6 +30,8 @@ class Origin(NamedTuple):
     notes: tuple[str, ...] = ()
     table: Any = None
     label_column: Hashable = None
+    rows: Sequence[Hashable] | None = None
+    """The labels of the table's rows, once the view's own have been put in another order."""
 
 
 @pytree
@@ -171,6 +174,15 @@ class Attributes:
 
 
 View = Network | Attributes
+
+
+def level_scores(table: Any) -> dict[int, np.ndarray]:
+    """The levels of those ordinal and categorical columns whose levels are numbers."""
+    return {
+        column: np.resize(np.array(levels, float), kind.levels)
+        for column, (kind, levels) in enumerate(zip(table.kinds, table.levels or ()))
+        if kind.levels and levels and all(isinstance(level, numbers.Real) for level in levels)
+    }
 
 
 def _with_notes(head: str, origin: Origin | None) -> str:

@@ -23,7 +23,8 @@ MOST_ROWS = 600
 def _scored(result: Fit | Validation, net: Network | None, view: int) -> tuple[Any, Any, Any]:
     """Whether each pair has a tie, its prediction, and how many pairs it stands for."""
     if isinstance(result, Validation):
-        cells = result.predictions.query("view == @view")
+        cells = result.predictions
+        cells = cells[cells["view"] == (view or cells["view"].min())]
         if cells.empty:
             raise ValueError(f"Nothing was held out of view {view}. Choose another with view=.")
         return (
@@ -55,6 +56,8 @@ def roc(
     """The ROC curve of a fit on a network's ties, or of the held-out data of `cross_validate`."""
     scored, ax = _scored(fit, net, view), axes(ax, (4.2, 4.0))
     false, true = roc_curve(*scored)
+    if np.isnan(false + true).any():
+        raise ValueError("An ROC curve needs pairs with a tie and pairs without one.")
     kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, 2000)).clip(max=len(true) - 1))
     if not ax.lines:
         ax.plot([0, 1], [0, 1], ":", color=GREY)

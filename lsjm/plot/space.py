@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
 
-from lsjm.analysis.access import check_fit, summarized
-from lsjm.data.join import check_views, match
+from lsjm.analysis.access import check_fit, column_nodes, summarized
+from lsjm.data.join import check_views, match, match_columns
 from lsjm.data.labels import find, locate
 from lsjm.data.layout import to_scipy
 from lsjm.inference.result import Fit
@@ -38,7 +38,8 @@ def positions(
     Args:
         fit: any estimator's. Draws are shown by their means.
         views: networks, whose edges are drawn, and tables, which `color` may name a column of.
-            Of more than 30,000 edges, a random sample is drawn.
+            Of more than 30,000 edges, a random sample is drawn, and of a full matrix of real
+            values, those above the mean.
         color: an attribute's name, "cluster", a mapping from nodes or a value for each node. An
             attribute whose table is not among `views` is shown as the fit predicts it.
         labels: True, False or the nodes to name. By default, up to 40 nodes are named.
@@ -60,15 +61,23 @@ def positions(
     points, count = _project(fit.positions, dims), fit.n_nodes
     values, title = _colouring(fit, [v for v in matched if isinstance(v, Attributes)], color)
     ax, size = axes(ax, (6.0, 4.8)), float(np.clip(2500 / count**0.75, 1.2, 55))
-    second_sets = [v for v in fit.views if getattr(v, "column_positions", None) is not None]
-    for second in second_sets:
-        style = {"marker": "s", "facecolors": "none", "edgecolors": "black", "linewidths": 0.6}
-        _scatter(ax, _project(second.column_positions, dims), size, **style, zorder=2)  # type: ignore[union-attr]
+    second_sets = [
+        (column_nodes(fit, k), _project(second, dims))
+        for k, view in enumerate(fit.views)
+        if (second := getattr(view, "column_positions", None)) is not None
+    ]
+    for _, others in second_sets:
+        _scatter(
+            ax, others, size, marker="s", facecolors="none", edgecolors="black", linewidths=0.6
+        )
     for network in (view for view in matched if isinstance(view, Network)):
         others = points
         if network.two_mode:
-            second = next(v for v in second_sets if v.column_labels == network.column_labels)
-            others = _project(second.column_positions, dims)  # type: ignore[union-attr]
+            if not second_sets:
+                raise ValueError("This network is two-mode, and none of the fit's is.")
+            shared = [(find(network.column_nodes, names) >= 0).sum() for names, _ in second_sets]
+            names, others = second_sets.pop(int(np.argmax(shared)))
+            network = match_columns(network, names)
         _draw_edges(ax, network, points, others)
     colors = _draw_nodes(ax, points, size, values, title)
     if ellipses and fit.covariances is None:
@@ -93,7 +102,9 @@ def views(
     """
     check_fit(fit)
     if any(view.posterior is None for view in fit.views):
-        raise ValueError(f"{fit.method} has no posterior for each view. Use fit_lsjm.")
+        raise ValueError(
+            "Only a result of fit_lsjm, as it returns it, has a posterior for each view."
+        )
     row, merged, given = (
         panels(ax, len(fit.views), (3.8, 3.8)),
         _project(fit.positions, dims),
@@ -141,6 +152,8 @@ def _colouring(fit: Fit, tables: list[Attributes], color: Any) -> tuple[pd.Serie
     if hasattr(color, "keys"):
         given = pd.Series(color)
         places = find(fit.nodes, given.index)
+        if (places < 0).all():
+            raise ValueError("color= has none of the nodes' labels. Index it by node.")
         return given.iloc[places].where(places >= 0).reset_index(drop=True), given.name
     if np.ndim(color):
         if len(color) != fit.n_nodes:

@@ -20,6 +20,7 @@ def to_arviz(fit: Fit) -> Any:
         raise ImportError("The export needs ArviZ. Run: pip install arviz") from error
 
     posterior, dims = {"positions": np.asarray(fit.positions)}, {"positions": ["node", "dimension"]}
+    axes: dict[str, list[str]]
     coords: Any = {"node": fit.nodes, "dimension": range(1, fit.dim + 1)}
     for number, view in enumerate(fit.views):
         column, term = f"view{number}_column", f"view{number}_covariate"
@@ -27,7 +28,7 @@ def to_arviz(fit: Fit) -> Any:
             coords[column] = column_nodes(fit, number)
             if view.coefficients is not None:
                 coords[term] = spell_out(view.covariate_names, view.coefficients.shape[-1])
-            axes: dict[str, list[str]] = {
+            axes = {
                 "intercept": [],
                 "coefficients": [term],
                 "sender_effects": ["node"],
