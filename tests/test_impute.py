@@ -43,8 +43,9 @@ def test_the_table_comes_back_filled_with_its_own_types_and_order(study):
     assert (table["income"] - whole["income"])[hidden["income"]].abs().mean() < 2500
     # Only the other column can tell: the coin has nothing to do with the positions.
     assert (table["heads"] == whole["heads"]).all()
-    for name in ("town", "rank"):
-        assert (table[name] == whole[name])[hidden[name]].mean() > 0.6
+    assert (table["town"] == whole["town"])[hidden["town"]].mean() > 0.7
+    ranks = [x["rank"].cat.codes[hidden["rank"]] for x in (table, whole)]
+    assert ranks[0].corr(ranks[1]) > 0.5
 
 
 def test_polars_frames_come_back_as_such(study):

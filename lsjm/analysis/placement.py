@@ -170,9 +170,8 @@ def _ties(net: Network, fit: Fit, view: int, covariates: Any) -> list[Any]:
             seen &= np.arange(n_rows)[rows, None] != np.arange(n_columns)[columns]
         own = values[rows, columns].toarray() * float(net.scale) + float(net.center)
         stored = np.where(seen, (own - float(fitted.center)) / float(fitted.scale), np.nan)
-        return stored, None if covariates is None else np.asarray(net.covariates)[:, rows][
-            :, :, columns
-        ]
+        known = None if covariates is None else np.asarray(net.covariates)[:, rows, columns]
+        return stored, known
 
     new, old = slice(n_old, None), slice(n_old)
     parts = [part(new, slice(None)), *[part(old, new) for _ in range(net.directed)]]
