@@ -127,6 +127,15 @@ def test_the_bernoulli_expectation_is_a_close_upper_bound():
     assert gap.min() > -1e-5 and gap.max() < 0.01
 
 
+@pytest.mark.parametrize("variance", [0.1, 2.0, 30.0])
+def test_expected_probabilities_are_close_at_any_variance(variance):
+    points, means = scipy.stats.norm.ppf(np.linspace(0, 1, 100_001)[1:-1]), np.linspace(-9, 9, 19)
+    exact = scipy.special.expit(means[:, None] + variance**0.5 * points).mean(1)
+    ours = FAMILIES["bernoulli"].expected_mean(jnp.asarray(means), variance, None)
+    np.testing.assert_allclose(ours, exact, rtol=0.25)
+    np.testing.assert_allclose(ours, exact, atol=0.01)
+
+
 def test_softplus_is_exact_to_rounding():
     x = np.linspace(-60, 60, 2001, dtype=np.float32)
     np.testing.assert_allclose(softplus(x), np.logaddexp(0, x.astype(float)), rtol=1e-6)

@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 Reduce = Callable[[Callable[[Array], Array]], Array]
@@ -74,7 +75,7 @@ class Family:
         return self.cumulant(mean, shape) + curvature * variance / 2
 
     def expected_mean(self, mean: Array, variance: Array, shape: Array) -> Array:
-        """The expected value under a Gaussian predictor, in step with `expected_cumulant`."""
+        """The expected value under a Gaussian predictor."""
         return _slope(lambda x: self.expected_cumulant(x, variance, shape), mean)
 
     def dispersion(self, shape: Array) -> Array | float:
@@ -125,6 +126,14 @@ class Bernoulli(Family):
         # This choice of a makes it exact to first order in the variance, and in both tails.
         tilt = jax.nn.sigmoid(mean)
         return tilt**2 * variance / 2 + softplus(mean + (0.5 - tilt) * variance)
+
+    def expected_mean(self, mean: Array, variance: Array, shape: Array) -> Array:
+        # Both overstate the pull towards one half: the bound's shift when the variance is large,
+        # and the probit approximation's in the tails. The smaller is close everywhere.
+        size = jnp.abs(mean)
+        tilted = (jax.nn.sigmoid(size) - 0.5) * variance
+        probit = size * (1 - jax.lax.rsqrt(1 + jnp.pi / 8 * variance))
+        return jax.nn.sigmoid(mean - jnp.sign(mean) * jnp.minimum(tilted, probit))
 
 
 class Poisson(Family):
@@ -203,6 +212,12 @@ class Ordinal(Family):
 
     def _logits(self, eta: Array, shape: Array) -> Array:
         return eta[..., None] * jnp.arange(shape.shape[-1], dtype=eta.dtype) + shape
+
+    def expected_mean(self, mean: Array, variance: Array, shape: Array) -> Array:
+        # Quadrature stays between the lowest and the highest rank, which a series need not.
+        points, weights = np.polynomial.hermite_e.hermegauss(7)
+        means = (self.mean(mean + float(x) * jnp.sqrt(variance), shape) for x in points)
+        return sum((float(w) * x for w, x in zip(weights / weights.sum(), means)), 0 * mean)
 
     def probabilities(self, eta: Array, shape: Array) -> Array:
         return jax.nn.softmax(self._logits(eta, shape))

@@ -15,7 +15,7 @@ from lsjm.data.layout import to_scipy
 from lsjm.inference.result import Fit
 from lsjm.model.parameters import AttributeParameters, NetworkParameters
 from lsjm.model.views import Attributes, Network, View, spell_out
-from lsjm.plot.style import COLORS, GREY, axes, group_style, panels, side_legend, text
+from lsjm.plot.style import COLORS, GREY, axes, group_style, name_points, panels, side_legend, text
 from lsjm.report.frames import response_names
 
 MOST_EDGES = 30_000
@@ -86,8 +86,9 @@ def positions(
         _draw_ellipses(ax, points, fit.covariances, dims, colors)
     if labels is None or isinstance(labels, bool):
         labels = fit.nodes if (count <= 40 if labels is None else labels) else ()
-    for row in locate(list(labels), fit.nodes) if len(labels) else ():
-        ax.annotate(text(fit.nodes[row]), points[row], (4, 3), textcoords="offset points", size=7)
+    if len(labels):
+        named = locate(list(labels), fit.nodes)
+        name_points(ax, points[named], [fit.nodes[row] for row in named], np.ptp(points, 0).max())
     if loadings:
         _draw_loadings(ax, fit, dims, np.abs(points).max())
     return _finish(ax, dims)

@@ -51,3 +51,24 @@ def side_legend(ax: Axes, entries: list[tuple[Any, dict[str, Any]]], title: Any 
     # Set afterwards, since matplotlib leaves out names that start with an underscore.
     for entry, name in zip(legend.get_texts(), names):
         entry.set_text(name)
+
+
+def name_points(ax: Axes, points: np.ndarray, names: list[Any], extent: float) -> None:
+    """Write each name at the nearest spot that is free, with a line to its point if that is far."""
+    side = 72 * min(ax.bbox.width, ax.bbox.height) / ax.figure.dpi
+    places = points * 0.7 * side / (extent or 1)
+    angles = np.tile(np.arange(1, 16, 2) * np.pi / 8, 4)
+    radii = np.repeat([6, 13, 22, 32], 8)
+    taken = [(*place, 2.5, 2.5) for place in places]
+    for point, place, name in zip(points, places, names):
+        half = np.array([2.1 * len(str(name)) + 0.5, 3.5])
+        offsets = np.column_stack([np.cos(angles), np.sin(angles)]) * (radii[:, None] + half - 3)
+        boxes = np.array(taken[-400:])
+        clashes = (np.abs((place + offsets)[:, None] - boxes[:, :2]) < half + boxes[:, 2:]).all(2)
+        best = int(np.argmin(clashes.sum(1)))
+        taken.append((*(place + offsets[best]), *half))
+        line = {"arrowstyle": "-", "color": GREY, "lw": 0.4, "shrinkA": 0} if best >= 8 else None
+        style: Any = {"size": 7, "ha": "center", "va": "center", "bbox": {"pad": 0, "alpha": 0}}
+        ax.annotate(
+            text(name), point, offsets[best], textcoords="offset points", arrowprops=line, **style
+        )
