@@ -112,9 +112,8 @@ def fit(
         return label(solve(init, 0, 0), views, labels)
     # Clusters are easier to find among settled positions than among the start's.
     init = init or bare(solve(None, 0, 0))
-    return label(
-        _best([solve(init, count, max(counts)) for count in counts], counts), views, labels
-    )
+    fits = [solve(init, count, max(counts)) for count in counts]
+    return label(_best(fits, counts, init.dims_in_use), views, labels)
 
 
 def _cluster_counts(clusters: Any, n_nodes: int) -> list[int]:
@@ -127,19 +126,14 @@ def _cluster_counts(clusters: Any, n_nodes: int) -> list[int]:
     return counts
 
 
-def _best(fits: list[Fit], counts: list[int]) -> Fit:
+def _best(fits: list[Fit], counts: list[int], dims: Any) -> Fit:
     """The fit with the best bound, less BIC's price for each cluster's weight and mean."""
     if len(fits) == 1:
         return fits[0]
-    dims = jnp.stack([each.dims_in_use for each in fits]).max()
-
-    def score(fit: Any, count: int) -> Array:
-        sizes = jnp.maximum(fit.memberships.sum(0), 1)
-        return (
-            fit.info.objective - (count * math.log(fit.n_nodes) + dims * jnp.log(sizes).sum()) / 2
-        )
-
-    scores = jnp.stack(list(map(score, fits, counts)))
+    price = (1 + jnp.maximum(dims, 1)) * math.log(fits[0].n_nodes) / 2
+    # The bound covers one of the G! ways to number the clusters.
+    extras = [math.lgamma(count + 1) - price * count for count in counts]
+    scores = jnp.stack([each.info.objective + extra for each, extra in zip(fits, extras)])
     winner = jnp.nanargmax(scores)
     if is_traced(winner):
         # Shapes cannot depend on the winner, so clusters that it lacks stay, with no members.
