@@ -14,7 +14,7 @@ import lsjm
 from paper_replication.common import Result, Settings, draw_lines, grid, summarize
 
 PAPER: Any = {"ridge": 0.0, "standardize": False}
-STOP: Any = {"max_steps": 500, "tolerance": 1e-4}
+STOP: Any = {"max_steps": 300, "tolerance": 1e-4}
 USUAL_EFFECT = 0.5
 
 

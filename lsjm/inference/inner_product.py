@@ -109,11 +109,17 @@ class InnerProductLoss(Objective):
             nodes, tuple(b.pick(*known) if known else self.null_columns(b) for b in self.tables)
         )
 
-    def regress(self, point: Point) -> Point:
+    def regress(self, point: Point, max_steps: int = 50) -> Point:
         """Refit each attribute's coefficients to the positions."""
         columns = (
             regress(
-                block, point.design, shape, start, self.null_columns(block), self.column_precision
+                block,
+                point.design,
+                shape,
+                start,
+                self.null_columns(block),
+                self.column_precision,
+                max_steps,
             )
             for block, shape, start in zip(self.tables, self.shapes, point.columns)
         )

@@ -12,6 +12,9 @@ from lsjm.inference.result import Fit, Info, Status
 from lsjm.model.linalg import beside, matmul, unpack
 from lsjm.model.pytree import pytree
 
+NEWTON_STEPS = 6
+"""Enough to refit a column from its last fit. A separable one would never settle."""
+
 
 class State(NamedTuple):
     point: Point
@@ -62,7 +65,9 @@ class ProjectedGradient:
         )
         rates = jnp.where(accepted, state.rates, state.rates / 2)
         change = jnp.where(accepted, state.change + rise, state.change)
-        moved = self.objective.regress(point._replace(nodes=point.nodes - rates * gradient))
+        moved = self.objective.regress(
+            point._replace(nodes=point.nodes - rates * gradient), NEWTON_STEPS
+        )
         slack = jnp.sum(rates * gradient**2) / (self.tolerance * self.objective.n_nodes)
         return State(moved, rates, point, gradient, change), Report(
             change + 0 * gradient.sum(), slack

@@ -28,6 +28,7 @@ def regress(
     start: Float[Array, "columns terms"],
     prior_mean: Float[Array, "columns terms"],
     prior_precision: Float[Array, " terms"],
+    max_steps: int,
 ) -> Float[Array, "columns terms"]:
     """The penalised maximum-likelihood coefficients of each column of `block` on `design`."""
     outer, reach = pack_outer(design), jnp.max(jnp.abs(design), axis=0)
@@ -47,4 +48,4 @@ def regress(
         unsettled = (longest > eps ** (1 / 3)) & (jnp.sum(move * gradient, 1) > eps)
         return coefficients + share[:, None] * move, count + 1, unsettled.any()
 
-    return jax.lax.while_loop(lambda c: c[2] & (c[1] < 50), newton, (start, 0, True))[0]
+    return jax.lax.while_loop(lambda c: c[2] & (c[1] < max_steps), newton, (start, 0, True))[0]
