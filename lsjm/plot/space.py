@@ -45,7 +45,8 @@ def positions(
         labels: True, False or the nodes to name. By default, up to 40 nodes are named.
         ellipses: show each position's 95% region. By default, for up to 80 nodes.
         loadings: draw arrows for the attributes that load most.
-        dims: which two dimensions, counted from 0.
+        dims: which two dimensions, counted from 0. If only one is in use, the node effects take
+            the place of the second.
 
     Example:
         >>> import lsjm
@@ -59,6 +60,10 @@ def positions(
         check_views(views)
     matched = [match(view, fit.labels, fit.n_nodes) for view in views]
     points, count = _project(fit.positions, dims), fit.n_nodes
+    effects = getattr(fit.views[0], "sender_effects", None)
+    on_a_line = tuple(dims) == (0, 1) and fit.dims_in_use < 2 and effects is not None
+    if on_a_line:
+        points[:, 1], ellipses = effects, False
     values, title = _colouring(fit, [v for v in matched if isinstance(v, Attributes)], color)
     ax, size = axes(ax, (6.0, 4.8)), float(np.clip(2500 / count**0.75, 1.2, 55))
     second_sets = [
@@ -91,7 +96,10 @@ def positions(
         name_points(ax, points[named], [fit.nodes[row] for row in named], np.ptp(points, 0).max())
     if loadings:
         _draw_loadings(ax, fit, dims, np.abs(points).max())
-    return _finish(ax, dims)
+    _finish(ax, dims)
+    if on_a_line:
+        ax.set(ylabel="node effect", aspect="auto")
+    return ax
 
 
 def views(
