@@ -126,6 +126,24 @@ def lvm4net() -> None:
         )
 
 
+def stability() -> None:
+    """fit_lsjm on 200 seeded networks: ten shapes, densities .01 to .9, half with structure."""
+    shapes = (10, 6, 1), (12, 1, 5), (25, 2, 3), (40, 5, 2), (60, 4, 4)
+    shapes += (90, 1, 1), (130, 6, 1), (200, 3, 1), (300, 2, 2), (500, 2, 1)
+    rng, sound = np.random.default_rng(0), 0
+    for n_nodes, dim, n_views in shapes:
+        for number, density in enumerate(np.geomspace(0.01, 0.9, 20)):
+            z = rng.normal(size=(n_nodes, dim)) * (number % 2)
+            scores = rng.logistic(size=(n_views, n_nodes, n_nodes)) + np.sum(
+                (z[:, None] - z) ** 2, -1
+            )
+            ties = scores < np.quantile(scores, density)
+            fit = lsjm.fit_lsjm(*(lsjm.network(x, directed=True) for x in ties), dim=dim)
+            covariances = [fit.covariances[0], *(view.posterior.covariances for view in fit.views)]
+            sound += bool(fit.info.converged and np.linalg.eigvalsh(covariances).min() > 0)
+    report("converged, finite and definite", of_200=sound)
+
+
 def latentnet() -> None:
     """Plain-distance MCMC: ESS per second at our defaults, and the intercept under its priors."""
     ego = lsjm.datasets.facebook(414).network
@@ -205,4 +223,4 @@ def first_call() -> None:
 
 
 if __name__ == "__main__":
-    main(pgd, randnet, replications, lvm4net, latentnet, jane, first_call)
+    main(pgd, randnet, replications, lvm4net, stability, latentnet, jane, first_call)

@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("results", nargs="*", metavar="RESULT", help=f"any of: {' '.join(known)}")
     parser.add_argument("--out", type=Path, default=Path("replication"), metavar="DIR")
     parser.add_argument("--quick", action="store_true", help="smaller, with few replications")
-    parser.add_argument("--mice", type=int, default=3, metavar="N", help="replications of MICE")
+    parser.add_argument("--mice", type=int, default=1, metavar="N", help="replications of MICE")
     given = parser.parse_args()
     if unknown := set(given.results) - set(known):
         parser.error(f"unknown result {min(unknown)!r}; choose from {', '.join(known)}")
