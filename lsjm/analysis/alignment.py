@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from lsjm.data.labels import locate
+from lsjm.data.layout import floats
 from lsjm.inference.identify import procrustes
 from lsjm.inference.result import Fit
 from lsjm.model.linalg import matmul
@@ -13,9 +15,7 @@ from lsjm.model.linalg import matmul
 
 def _positions(first: Any, second: Any) -> tuple[Array, Array]:
     """Both as arrays. If both are fits, the second's rows follow the first's labels."""
-    one, other = (
-        jnp.asarray(x.positions if isinstance(x, Fit) else x, float) for x in (first, second)
-    )
+    one, other = (floats(x.positions if isinstance(x, Fit) else x) for x in (first, second))
     if isinstance(first, Fit) and isinstance(second, Fit) and first.labels != second.labels:
         other = other[..., locate(first.nodes, second.nodes), :]
     if min(one.ndim, other.ndim) < 2 or one.shape[-2] != other.shape[-2]:
@@ -35,8 +35,11 @@ def gram_error(
         >>> float(gram_error(2 * jnp.eye(3), jnp.eye(3)))
         9.0
     """
-    estimate, truth = _positions(estimate, truth)
+    return _gram_error(*_positions(estimate, truth))
 
+
+@jax.jit
+def _gram_error(estimate: Array, truth: Array) -> Array:
     def squared_norm(first: Array, second: Array) -> Array:
         """`⟨XXᵀ, YYᵀ⟩`, which equals `‖XᵀY‖²` and so needs no n × n matrix."""
         return jnp.sum(matmul(jnp.swapaxes(first, -1, -2), second) ** 2, (-2, -1))
@@ -65,6 +68,11 @@ def align(
             f"Cannot align {positions.shape[-1]} dimensions to {target.shape[-1]}. Pad the "
             "narrower with columns of zeros, or compare them with gram_error."
         )
+    return _align(positions, target, translate)
+
+
+@jax.jit
+def _align(positions: Array, target: Array, translate: bool) -> Array:
     origin, destination = (x.mean(-2, keepdims=True) * translate for x in (positions, target))
     centred = positions - origin
     return matmul(centred, procrustes(centred, target - destination)) + destination

@@ -12,6 +12,7 @@ from lsjm.data.files import read_sheet
 from lsjm.data.labels import as_labels, show
 from lsjm.data.text import (
     LABEL_NAMES,
+    TRUTH,
     WEAK_LABEL_NAMES,
     clean,
     exact_labels,
@@ -66,7 +67,11 @@ def read_table_file(
             if chosen is None or simple_name(name) in map(simple_name, chosen):
                 raise
             numbers = None
-        if numbers is None or frame[name].str.contains("(?i)^(?:true|false|yes|no)$").any():
+        if (
+            numbers is None
+            or not len(numbers)
+            or frame[name].iloc[np.argmax(~np.isnan(numbers))].lower() in TRUTH
+        ):
             return clean(frame[name])
         whole = (np.abs(numbers) < 2**53).all() and (numbers == numbers.round()).all()
         return numbers.astype(np.int64) if whole else numbers

@@ -1,5 +1,6 @@
 """Labels and numbers out of columns that may hold text."""
 
+import contextlib
 import re
 from collections.abc import Hashable
 from typing import Any
@@ -88,6 +89,11 @@ def parse_numbers(
     """
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan)
+    cells = column.to_numpy(object)
+    # Most columns are plain numerals. Python would also take 1_2 for one.
+    with contextlib.suppress(TypeError, ValueError):
+        if not (decimal_comma or "_" in "".join(cells)):
+            return np.where((cells == "") | (cells == "NA"), "nan", cells).astype(float)
     codes, distinct = pd.factorize(column)
     text = clean(pd.Series(np.asarray(distinct, object))).astype("string")
     given = text.notna().to_numpy()
