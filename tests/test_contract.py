@@ -13,7 +13,8 @@ import lsjm
 N = 40
 ESTIMATORS = {
     "fit": partial(lsjm.fit, dim=2, tolerance=1e-6),
-    "fit_pgd": partial(lsjm.fit_pgd, dim=2),
+    # Its fixed step needs 57,000 passes on a complete graph.
+    "fit_pgd": partial(lsjm.fit_pgd, dim=2, max_steps=100_000),
     "fit_mle": partial(lsjm.fit_mle, dim=2, tolerance=1e-8),
     "fit_lsjm": partial(lsjm.fit_lsjm, dim=2, tolerance=1e-8),
     "fit_factor_analysis": lambda net, att: lsjm.fit_factor_analysis(att, dim=2),
