@@ -124,7 +124,7 @@ def github() -> None:
 
 
 def sampling() -> None:
-    """Link AUC with sampled and with exact pair sums. The exact fit of PubMed takes 10 minutes."""
+    """Link AUC with sampled and with exact pair sums. The exact fits of PubMed take many minutes."""
     for name in ("cora", "pubmed"):
         split = networks.split(*networks.read(name))
         net = lsjm.network(split.train)
