@@ -124,7 +124,7 @@ def github() -> None:
 
 
 def sampling() -> None:
-    """Link AUC with sampled and with exact pair sums. The exact fits of PubMed take many minutes."""
+    """Link AUC with sampled and with exact pair sums. The exact fits of PubMed are slow."""
     for name in ("cora", "pubmed"):
         split = networks.split(*networks.read(name))
         net = lsjm.network(split.train)
