@@ -179,7 +179,7 @@ def _from_frame(
     values, wanted, levels = zip(*columns.values())
     matrix = np.column_stack(values)
     view = _build(matrix, matrix.shape, list(wanted), labels, tuple(columns), list(levels))
-    return dataclasses.replace(view, origin=Origin(notes, _copy(data), label))
+    return dataclasses.replace(view, origin=Origin(notes, _copy(data)))
 
 
 def _guess(values: np.ndarray, size: int) -> str:

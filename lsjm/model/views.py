@@ -29,7 +29,6 @@ class Origin(NamedTuple):
 
     notes: tuple[str, ...] = ()
     table: Any = None
-    label_column: Hashable = None
     rows: Sequence[Hashable] | None = None
     """The labels of the table's rows, once the view's own have been put in another order."""
 
