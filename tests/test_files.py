@@ -13,6 +13,9 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lsjm
+from lsjm.data import long_lists
+from lsjm.data.files import read_sheet
+from lsjm.data.sources import Reading
 
 NAN = np.nan
 NAMES = ("007", "Ann Lee", "NA", "Zoë")
@@ -320,12 +323,42 @@ def test_real_counts_with_covariates(data_dir):
     assert_allclose(net.covariates[0][pairs], table["exports"], rtol=1e-6)
 
 
-def test_a_long_list_of_names_reads_like_a_short_one(tmp_path):
-    rows = "".join(f'"n{k % 977} ",m{k % 991},{1 + k % 3}\n' for k in range(90_000))
-    (tmp_path / "quick.csv").write_text("Source,Target,weight\n" + rows)
-    (tmp_path / "tidied.csv").write_text("Source,Target,weight\n" + rows + ",,\n")
-    quick, tidied = (
-        lsjm.network(tmp_path / f"{x}.csv", family="poisson") for x in ("quick", "tidied")
+def _edges(source="{}", target="{}", rest="", mark=",", end="\n"):
+    ends = [(k * 7 % 997, k * 11 % 991) for k in range(3000)]
+    lines = (
+        mark.join(filter(None, (source.format(a), target.format(b), rest.format(1 + (a + b) % 3))))
+        for a, b in ends
     )
-    assert quick.nodes == tidied.nodes and quick.n_nodes == 977 + 991
-    np.testing.assert_array_equal(quick.to_array(), tidied.to_array())
+    return "".join(line + end for line in lines)
+
+
+LONG = {
+    "numbers": ("source,target\n" + _edges(), True),
+    "unusual headings": ("citing\tcited\n" + _edges(mark="\t", end="\r\n"), True),
+    "no header": (_edges(mark=" ", rest="{}"), True),
+    "no header, with words": (_edges(rest="{},kind"), True),
+    "no header, names": (_edges("n{}", "n{}"), True),
+    "leading zeros": ("from,to\n" + _edges("{:03}", "{:03}"), True),
+    "like exponents": ("from,to\n" + _edges("{}e2", "{}e2"), True),
+    "past 32 bits": ("from,to\n" + _edges("9000000{}", "9000000{}"), True),
+    "long names": ("From,To,weight\n" + _edges('"Zoë, no. {} "', "a long name {}", "{}"), True),
+    "R write.csv": ('"","from","to"\n' + _edges('"1",{}'), True),
+    "thousands": ("from;to;weight\n" + _edges(mark=";", rest="{}.000,0"), True),
+    "pandas unnamed columns": ("0,1\n" + _edges("n{}", "n{}"), False),
+    "an empty row": ("from,to\n" + _edges() + ",\n", False),
+    "pasted twice": (2 * ("from,to\n" + _edges("n{}")), False),
+    "a name over two lines": ("from,to\n" + _edges() + f'"{"a" * 30}\n{"b" * 30}",1\n', False),
+}
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_long_lists_read_as_they_do_cell_by_cell(save, monkeypatch, name):
+    text, regular = LONG[name]
+    path = save(text)
+    monkeypatch.setattr(long_lists, "BLOCK_BYTES", 5000)
+    assert (long_lists.read_long_list(read_sheet(path, None), Reading()) is not None) == regular
+    quick = lsjm.network(path, family="poisson", directed=True)
+    monkeypatch.setattr(long_lists, "LEAST_BYTES", np.inf)
+    tidied = lsjm.network(path, family="poisson", directed=True)
+    assert (quick.nodes, repr(quick)) == (tidied.nodes, repr(tidied))
+    assert_array_equal(quick.to_array(), tidied.to_array())

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lsjm
 from lsjm.data.join import join
+from lsjm.data.layout import to_scipy
 from lsjm.model.cells import Sparse
 
 NAMES = ("007", "José", "NA", "Zoë")
@@ -184,3 +185,12 @@ def test_traced_matrix():
 def test_errors_name_the_cause(data, options, message):
     with pytest.raises(ValueError, match=message):
         lsjm.network(data, **options)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_list_of_many_pieces_with_repeats_and_loops(directed):
+    ends = np.random.default_rng(0).integers(30_000, size=(2, 600_000))
+    net = lsjm.network(pd.DataFrame({"from": ends[0], "to": ends[1]}), directed=directed)
+    ties = scipy.sparse.csr_array((ends[0] != ends[1], tuple(ends)))
+    expected = ties if directed else ties + ties.T
+    assert (to_scipy(net.cells)[0] != expected).nnz == 0

@@ -9,6 +9,7 @@ import pandas as pd
 
 from lsjm.data.labels import as_labels, find, show
 from lsjm.data.layout import Coordinates
+from lsjm.data.numbering import number_nodes
 from lsjm.data.sources import Reading
 from lsjm.data.text import (
     clean,
@@ -41,6 +42,10 @@ def named_ends(columns: Any) -> tuple[Hashable, Hashable] | None:
     """The two columns whose names say that they are the ends of the edges."""
     names = {simple_name(column): column for column in columns}
     return next(((names[a], names[b]) for a, b in END_NAMES if a in names and b in names), None)
+
+
+def default_names(width: int) -> list[str]:
+    return ["source", "target", "weight", *(f"column {k + 1}" for k in range(3, width))][:width]
 
 
 @dataclasses.dataclass
@@ -99,15 +104,16 @@ class EdgeTable:
         two_mode = self.two_mode if reading.two_mode is None else reading.two_mode
         rows, columns, labels, column_labels = self._number(two_mode)
         weight = self._weight_column(reading)
-        values = np.ones(len(rows), np.float32) if weight is None else self.numbers(weight)
+        values = _ones(len(rows)) if weight is None else self.numbers(weight)
         directed, declared = self._declared_direction()
         self.unused = tuple(c for c in self.others if c not in (weight, declared))
         notes = list(self.notes)
         if weight is not None and reading.weight is None:
             notes.append(f"took the values from column {weight!r}")
         if self.from_text and labels and isinstance(labels[0], str):
-            twins = pd.Index(labels)[pd.Index(labels).str.casefold().duplicated(keep=False)]
-            if len(twins):
+            folded = list(map(str.casefold, labels))
+            if len(set(folded)) < len(labels):
+                twins = pd.Index(labels)[pd.Index(folded).duplicated(keep=False)]
                 notes.append(f"kept apart labels that differ only in letter case: {show(twins)}")
         if self.unused:
             notes.append(f"ignored columns {show(self.unused)} (weight= names one with values)")
@@ -127,10 +133,10 @@ class EdgeTable:
         if self.nodes is not None:
             return find(self.sources, self.nodes[0]), find(self.targets, self.nodes[1]), *self.nodes
         if two_mode:
-            (rows,), labels = _factorize((self.sources,), self.from_text)
-            (columns,), column_labels = _factorize((self.targets,), self.from_text)
+            (rows,), labels = number_nodes((self.sources,), self.from_text)
+            (columns,), column_labels = number_nodes((self.targets,), self.from_text)
             return rows, columns, labels, column_labels
-        (rows, columns), labels = _factorize((self.sources, self.targets), self.from_text)
+        (rows, columns), labels = number_nodes((self.sources, self.targets), self.from_text)
         return rows, columns, labels, labels
 
     def _declared_direction(self) -> tuple[bool | None, Hashable]:
@@ -188,37 +194,9 @@ class EdgeTable:
         )
 
 
-def _factorize(ends: tuple[Any, ...], from_text: bool) -> tuple[list[np.ndarray], Any]:
-    """Number the labels in sorted order, so that the order of the rows does not matter."""
-    ends = tuple(np.asarray(end) for end in ends)
-    if not len(ends[0]):
-        return [np.zeros(0, int)] * len(ends), ()
-    if all(end.dtype.kind == "i" for end in ends):
-        low, high = min(end.min() for end in ends), max(end.max() for end in ends)
-        if low >= 0 and high < 4 * len(ends[0]) + 100:
-            # A table of the numbers in use is several times faster than hashing.
-            used = np.zeros(int(high) + 1, bool)
-            for end in ends:
-                used[end] = True
-            rank = np.cumsum(used, dtype=np.int32) - 1
-            return [rank[end] for end in ends], tuple(np.flatnonzero(used).tolist())
-    same = len({end.dtype.kind for end in ends}) == 1
-    codes, labels = pd.factorize(np.concatenate(ends, dtype=None if same else object))
-    if from_text:
-        merged, labels = pd.factorize(pd.Index(labels).astype(str).str.strip())
-        codes = np.append(np.where(labels[merged] == "", -1, merged), -1)[codes]
-        labels = exact_labels(labels)
-    if (codes < 0).any():
-        row = int(np.argmax(codes < 0)) % len(ends[0]) + 1
-        raise ValueError(
-            f"Edge {row} lacks one of its two ends. Complete or remove it; isolated nodes go in "
-            "nodes=." + ("" if from_text else " If a node is called NA, pass the file's path.")
-        )
-    labels = pd.Index(labels, tupleize_cols=False)
-    if labels.inferred_type in ("integer", "string", "floating"):
-        order = labels.argsort()
-        codes, labels = np.argsort(order)[codes], labels[order]
-    return np.split(codes, len(ends)), as_labels(labels)
+def _ones(count: int) -> np.ndarray:
+    """Ones that take no memory."""
+    return np.broadcast_to(np.float32(1), count)
 
 
 def from_tuples(edges: list[tuple[Any, ...]]) -> EdgeTable:
@@ -251,7 +229,7 @@ def from_frame(frame: Any, reading: Reading) -> Any:
         _refuse_matrix(frame)
         if frame.shape[1] > 2:
             notes = (f"took columns {show(ends)} as source and target",)
-    first, second = (frame[end].to_numpy() for end in ends)
+    first, second = (frame[end].array for end in ends)
     return EdgeTable(first, second, frame.drop(columns=list(ends)), notes=notes)
 
 

@@ -52,28 +52,40 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
+    return _decode(read_bytes(path))
+
+
+def _decode(data: bytes) -> str:
     """Unicode as marked, or else UTF-8 or Windows-1252."""
-    return UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 @dataclasses.dataclass
 class Sheet:
-    """A file's table as unparsed text: its first row apart, since that may be a header."""
+    """A file's table as unparsed UTF-8: its first row apart, since that may be a header."""
 
     first: list[str]
-    body: bytes
+    text: bytes
+    top: int
+    """Where the first row begins in `text`."""
+    start: int
+    """Where the other rows begin."""
     separator: str
     comments: str
     notes: tuple[str, ...]
     path: str
-    offset: int
-    """The number of lines above the body."""
 
-    def parse(self, **options: Any) -> pd.DataFrame:
-        """The rows under the first, with columns numbered from 0."""
+    def holds(self, mark: str) -> bool:
+        """Whether this text occurs under the first row."""
+        code = mark.encode()
+        # A single byte is found many times faster, and is usually enough to rule the mark out.
+        return all(self.text.find(part, self.start) >= 0 for part in (code[:1], code))
+
+    def parse(self, rows: bytes, **options: Any) -> pd.DataFrame:
+        """Some of the rows, with columns numbered from 0."""
         try:
             return pd.read_csv(
-                io.BytesIO(self.body),
+                io.BytesIO(rows),
                 sep=r"\s+" if self.separator == " " else self.separator,
                 header=None,
                 names=range(len(self.first)),
@@ -83,16 +95,17 @@ class Sheet:
                 **options,
             )
         except pd.errors.ParserError as error:
-            cause = re.sub(r"(?<=line )\d+", lambda m: str(int(m[0]) + self.offset), str(error))
+            above = self.text.count(b"\n", 0, self.start)
+            cause = re.sub(r"(?<=line )\d+", lambda m: str(int(m[0]) + above), str(error))
             raise ValueError(f"{self.path} is not one table: {cause.strip()}") from None
 
     def strings(self, header: bool) -> pd.DataFrame:
         """Every cell as stripped text, without empty rows and unnamed empty columns."""
-        frame = self.parse(dtype=str).fillna("")
+        frame = self.parse(self.text[self.start :], dtype=str).fillna("")
         if not header:
             frame = pd.concat([pd.DataFrame([self.first], dtype=str), frame], ignore_index=True)
         frame = frame.apply(lambda column: column.str.strip())
-        if "\xa0".encode() in self.body:
+        if self.holds("\xa0"):
             frame = frame.replace("\xa0", " ", regex=True)
         filled = frame.ne("")
         keep = [bool(name and header) or used for name, used in zip(self.first, filled.any())]
@@ -102,15 +115,16 @@ class Sheet:
 
 def read_sheet(path: str | os.PathLike[str], sheet: str | None) -> Sheet:
     workbook = format_of(path) in WORKBOOKS
-    text = _workbook_text(path, sheet) if workbook else read_text(path)
-    if "\0" in text:
+    text = _workbook_text(path, sheet).encode() if workbook else read_bytes(path)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _decode(text)).encode()
+    if b"\0" in text:
         raise ValueError(
             f"{path} is not plain text. Unpack it if it is an archive, or export the table as CSV."
         )
-    text = unicodedata.normalize("NFC", text)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    lines = text[:200_000].split("\n")
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    lines = text[:200_000].decode(errors="ignore").split("\n", 300)
     lines = lines if len(text) <= 200_000 or len(lines) < 3 else lines[:-1]
     used = [k for k, line in enumerate(lines[:300]) if re.search(r"[^\s,;|\"]", line)]
     comments = [k for k in used if re.fullmatch(_COMMENT, lines[k])]
@@ -137,18 +151,11 @@ def read_sheet(path: str | os.PathLike[str], sheet: str | None) -> Sheet:
     first += [""] * (width - len(first))
     if below and any(below[0][len(first) :]):
         raise ValueError(f"Line {used[top + 1] + 1} of {path} has more fields than the one above.")
-    body = text[sum(len(line) + 1 for line in lines[: used[top] + 1]) :]
-    if any(mark in body for mark in "#%`"):
-        body = re.sub(f"(?m)^{_COMMENT}$", "", body)
-    return Sheet(
-        first,
-        body.encode(),
-        separator,
-        "\n".join(lines[k] for k in comments if k < used[top]),
-        notes,
-        str(path),
-        used[top] + 1,
-    )
+    starts = [sum(len(line.encode()) + 1 for line in lines[: used[top] + k]) for k in (0, 1)]
+    if any(text.find(mark, starts[1]) >= 0 for mark in b"#%`"):
+        text = text[: starts[1]] + re.sub(f"(?m)^{_COMMENT}$".encode(), b"", text[starts[1] :])
+    stated = "\n".join(lines[k] for k in comments if k < used[top])
+    return Sheet(first, text, starts[0], starts[1], separator, stated, notes, str(path))
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from lsjm.data.threads import in_pieces
 from lsjm.model.cells import CHUNK, Cells, Dense, Entries, Sparse, to_dense
 from lsjm.model.pytree import is_traced
 
@@ -24,11 +25,6 @@ class Coordinates(NamedTuple):
 
     def where(self, keep: np.ndarray) -> "Coordinates":
         return self if keep.all() else Coordinates(*(part[keep] for part in self))
-
-    def mirrored(self) -> "Coordinates":
-        """Each cell, and then each one's mirror image."""
-        rows, columns, values = self
-        return Coordinates(*map(np.concatenate, ((rows, columns), (columns, rows), (values,) * 2)))
 
 
 def namespace(tree: Any) -> Any:
@@ -53,37 +49,62 @@ def check_dense_size(shape: tuple[int, ...], what: str, remedy: str) -> None:
         )
 
 
-def pad(cells: Coordinates, n_devices: int = 1) -> Entries:
-    """Round the length up, by at most an eighth for long lists, so that few shapes occur."""
-    length = max(-(-len(cells.values) // n_devices), 64)
+def pad(cells: Coordinates, n_devices: int = 1, mirror: bool = False) -> Entries:
+    """Round the length up, by at most an eighth for long lists, so that few shapes occur.
+
+    With `mirror`, the cells are followed by their mirror images.
+    """
+    count = len(cells.values)
+    length = max(-(-count * (1 + mirror) // n_devices), 64)
     capacity = 1 << (length - 1).bit_length()
     if capacity > CHUNK:
         unit = max(CHUNK, capacity // 16)
         capacity = -(-length // unit) * unit
+    types = np.int32, np.int32, jax.dtypes.canonicalize_dtype(float)
+    padded: Any = [_aligned_zeros(capacity * n_devices, np.dtype(each)) for each in types]
 
-    def grow(part: np.ndarray, dtype: Any) -> np.ndarray:
-        padded = np.zeros(capacity * n_devices, dtype)
-        padded[: len(part)] = part
-        return padded
+    def fill(piece: slice) -> None:
+        for whole, part, image in zip(padded, cells, (cells.columns, cells.rows, cells.values)):
+            whole[piece] = part[piece]
+            if mirror:
+                whole[count:][piece] = image[piece]
 
-    return Entries(*map(grow, cells, (np.int32, np.int32, jax.dtypes.canonicalize_dtype(float))))  # type: ignore[arg-type]
+    in_pieces(fill, count)
+    return Entries(*padded)
+
+
+def _aligned_zeros(length: int, dtype: np.dtype) -> np.ndarray:
+    """On a CPU, JAX takes over an array without copying it if it starts on a 64-byte boundary."""
+    spare = np.zeros(length + 64, dtype)
+    return spare[-spare.ctypes.data % 64 // dtype.itemsize :][:length]
 
 
 def sparse_cells(
-    cells: Coordinates, has_row: np.ndarray, has_column: np.ndarray, hollow: bool
+    cells: Coordinates,
+    has_row: np.ndarray,
+    has_column: np.ndarray,
+    hollow: bool,
+    mirror: bool = False,
 ) -> Sparse:
     """Sparse storage of distinct cells. Those in absent rows and columns are left out."""
     if max(len(has_row), len(has_column)) > MAX_NODES:
         raise ValueError(f"A view can have at most {MAX_NODES:,} nodes.")
     if not (has_row.all() and has_column.all()):
         cells = cells.where(has_row[cells.rows] & has_column[cells.columns])
-    unobserved = np.isnan(cells.values)
     hidden = None
-    if unobserved.any():
-        hidden = pad(cells.where(unobserved)._replace(values=np.ones(unobserved.sum())))
-    nonzero = pad(cells.where(~unobserved & (cells.values != 0)))
-    arrays: Any = nonzero, hidden, has_row, has_column
+    if not (np.abs(distinct_part(cells.values)) > 0).all():
+        unobserved = np.isnan(cells.values)
+        if unobserved.any():
+            flags = cells.where(unobserved)._replace(values=np.ones(unobserved.sum()))
+            hidden = pad(flags, mirror=mirror)
+        cells = cells.where(~unobserved & (cells.values != 0))
+    arrays: Any = pad(cells, mirror=mirror), hidden, has_row, has_column
     return jax.device_put(Sparse(arrays[0], arrays[1], arrays[2], arrays[3], hollow=hollow))
+
+
+def distinct_part(values: np.ndarray) -> np.ndarray:
+    """The values, or only the first if they are one value broadcast, as unweighted edges are."""
+    return values[:1] if values.strides == (0,) else values
 
 
 def coordinates(cells: Cells) -> tuple[Coordinates, np.ndarray, np.ndarray]:

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lsjm.data.edges import EdgeTable, from_frame, named_ends, unequal_names
+from lsjm.data.edges import EdgeTable, default_names, from_frame, named_ends, unequal_names
 from lsjm.data.files import Sheet, format_of, naming, read_bytes, read_sheet
 from lsjm.data.labels import show
+from lsjm.data.long_lists import read_long_list
 from lsjm.data.sources import Reading
-from lsjm.data.text import MISSING, exact_labels, matrix_numbers
-
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+from lsjm.data.text import MISSING, exact_labels, is_number, matrix_numbers
 
 
 def read_network_file(path: str | os.PathLike[str], reading: Reading) -> Any:
@@ -27,8 +26,7 @@ def read_network_file(path: str | os.PathLike[str], reading: Reading) -> Any:
     if ending in GRAPH_READERS:
         return read_graph(path)
     sheet = read_sheet(path, reading.sheet)
-    attempts = (read(sheet, reading) for read in (_integer_edges, _named_edges, _any_table))
-    table = next(table for table in attempts if table is not None)
+    table = read_long_list(sheet, reading) or _any_table(sheet, reading)
     if isinstance(table, EdgeTable):
         table.from_text, table.decimal_comma = True, sheet.separator == ";"
         table.notes += sheet.notes
@@ -50,74 +48,6 @@ def read_matrix_market(path: str | os.PathLike[str]) -> Any:
         return scipy.io.mmread(file, spmatrix=False)
 
 
-def _is_number(cell: str) -> bool:
-    return cell.lower() in MISSING or bool(_NUMBER.fullmatch(cell))
-
-
-def _default_names(width: int) -> list[str]:
-    return ["source", "target", "weight", *(f"column {k + 1}" for k in range(3, width))][:width]
-
-
-def _integer_edges(sheet: Sheet, reading: Reading) -> Any:
-    """Long lists of numbered nodes are parsed as numbers, which is far faster than as text."""
-    if len(sheet.body) < 2**20 or len(sheet.first) > 8 or "" in sheet.first:
-        return None
-    header = not all(map(_is_number, sheet.first)) if reading.header is None else reading.header
-    if header and named_ends(sheet.first) not in (None, tuple(sheet.first[:2])) or reading.source:
-        return None
-    if not header and not all(re.fullmatch(r"0|[1-9]\d{0,17}", end) for end in sheet.first[:2]):
-        return None
-    codes = (
-        np.frombuffer(b"\n" + sheet.body[:2] + b"\n", np.uint8),
-        np.frombuffer(sheet.body, np.uint8),
-    )
-    if any(map(_has_leading_zero, codes)) or b'"' in sheet.body or b"+" in sheet.body:
-        return None
-    if sheet.separator == ";" and b"." in sheet.body:
-        return None  # It may be a thousands separator.
-    others = range(2, len(sheet.first))
-    try:
-        frame = sheet.parse(
-            dtype={0: np.int64, 1: np.int64, **dict.fromkeys(others, float)},
-            na_values=dict.fromkeys(others, ["", "NA"]),
-        )
-    except (ValueError, OverflowError):
-        return None
-    if any(kind.kind != "i" for kind in frame.dtypes[:2]):
-        return None
-    if not header:
-        top = pd.DataFrame([sheet.first]).apply(pd.to_numeric, errors="coerce")
-        frame = pd.concat([top, frame], ignore_index=True)
-    frame.columns = sheet.first if header else _default_names(len(sheet.first))
-    return from_frame(frame, reading)
-
-
-def _named_edges(sheet: Sheet, reading: Reading) -> Any:
-    """A long, regular list needs no tidying cell by cell: its distinct labels are tidied later."""
-    ends = named_ends(sheet.first)
-    if len(sheet.body) < 2**20 or ends is None or reading.header is False or "" in sheet.first:
-        return None
-    irregular = (ends[0], "\xa0", *(f"\n{start}" for start in (sheet.separator, " ", '""')))
-    if len(sheet.first) > 8 or any(str(mark).encode() in sheet.body for mark in irregular):
-        return None
-    return from_frame(
-        sheet.parse(dtype=object, na_filter=False).set_axis(sheet.first, axis=1), reading
-    )
-
-
-def _has_leading_zero(codes: np.ndarray) -> bool:
-    """Whether a field starts like 007, which is a label that no number would keep."""
-    separators = np.frombuffer(b"\n\t ,;|-", np.uint8)
-    for start in range(0, len(codes), 2**18):
-        part = codes[start : start + 2**18 + 2]
-        zeros = np.flatnonzero(
-            (part[1:-1] == ord("0")) & (part[2:] - ord("0") < 10) & (part[:-2] - ord("0") > 9)
-        )
-        if np.isin(part[zeros], separators).any():
-            return True
-    return False
-
-
 def _any_table(sheet: Sheet, reading: Reading) -> Any:
     cells = sheet.strings(header=False)
     first, rest = cells.iloc[0].tolist(), cells.iloc[1:].reset_index(drop=True)
@@ -132,7 +62,7 @@ def _any_table(sheet: Sheet, reading: Reading) -> Any:
         named or _has_header(first, rest, sheet.path) if reading.header is None else reading.header
     )
     if not header:
-        return from_frame(cells.set_axis(_default_names(len(first)), axis=1), reading)
+        return from_frame(cells.set_axis(default_names(len(first)), axis=1), reading)
     rest = rest.set_axis(first, axis=1)
     # Tables that were pasted together repeat their header.
     rest = rest[~rest.eq(first).all(axis=1)].reset_index(drop=True)
@@ -142,9 +72,9 @@ def _any_table(sheet: Sheet, reading: Reading) -> Any:
 
 def _has_row_names(top: list[str], side: pd.Series) -> bool:
     """Whether the first column names rows, as in a matrix, and is not sources or row numbers."""
-    if len(top) < 4 or not len(side) or (top[0] and all(map(_is_number, top))):
+    if len(top) < 4 or not len(side) or (top[0] and all(map(is_number, top))):
         return False
-    if top[0] == "" and not side.head(100).map(_is_number).all():
+    if top[0] == "" and not side.head(100).map(is_number).all():
         return True
     return len(set(top[1:]).intersection(side.unique())) > max(len(top) / 2, 2)
 
@@ -152,13 +82,13 @@ def _has_row_names(top: list[str], side: pd.Series) -> bool:
 def _has_header(first: list[str], rest: pd.DataFrame, path: str) -> bool:
     if "" in first[:1] or len(first) < 2:
         return True
-    if first[:2] == ["0", "1"] and not rest.iloc[:100, :2].map(_is_number).any(axis=None):
+    if first[:2] == ["0", "1"] and not rest.iloc[:100, :2].map(is_number).any(axis=None):
         return len(rest) > 0  # pandas numbers the columns that have no names.
-    if rest.iloc[:, :2].isin(first[:2]).any(axis=None) or all(map(_is_number, first[:2])):
+    if rest.iloc[:, :2].isin(first[:2]).any(axis=None) or all(map(is_number, first[:2])):
         return False
-    numeric = [len(rest) > 0 and rest[column].head(100).map(_is_number).all() for column in rest]
+    numeric = [len(rest) > 0 and rest[column].head(100).map(is_number).all() for column in rest]
     if any(numeric):
-        return any(is_numeric and not _is_number(top) for is_numeric, top in zip(numeric, first))
+        return any(is_numeric and not is_number(top) for is_numeric, top in zip(numeric, first))
     raise ValueError(
         f"The first row of {path}, {show(first)}, could be a header or an edge. Pass header=True "
         "or header=False."
@@ -207,15 +137,11 @@ def _matrix(cells: pd.DataFrame, reading: Reading, named: bool, decimal_comma: b
     if named:
         return None
     if reading.two_mode and (width > 3 or top[0] == ""):
-        if top[0] and all(map(_is_number, top)):
+        if top[0] and all(map(is_number, top)):
             return numbers(cells)
         return pd.DataFrame(
             numbers(cells.iloc[1:, 1:]), exact_labels(side[1:]), exact_labels(top[1:])
         )
-    if (
-        height == width
-        and all(map(_is_number, top))
-        and (width > 3 or _diagonal_within(cells, "0"))
-    ):
+    if height == width and all(map(is_number, top)) and (width > 3 or _diagonal_within(cells, "0")):
         return numbers(cells)
     return None

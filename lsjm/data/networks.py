@@ -15,6 +15,7 @@ from lsjm.data.layout import (
     Coordinates,
     check_dense_size,
     dense_array,
+    distinct_part,
     floats,
     sparse_cells,
     sparse_scale,
@@ -119,8 +120,8 @@ def _build(
         cells, kind = _traced_cells(ties, family, missing, pair_values), Kind(family)
     else:
         cells, kind = _checked_cells(ties, family, missing, pair_values, names)
-    cells, center, scale = store_ties(cells, kind, ties.shape, not ties.two_mode)
-    if pair_values is not None and not (ties.directed or ties.two_mode):
+    cells, center, scale = store_ties(cells, kind, ties.shape, not ties.two_mode, ties.symmetric)
+    if pair_values is not None and ties.symmetric:
         pair_values = (pair_values + pair_values.swapaxes(1, 2)) / 2
     return Network(
         cells,
@@ -138,18 +139,18 @@ def _build(
 
 
 def store_ties(
-    cells: Any, kind: Kind, shape: tuple[int, ...], hollow: bool
+    cells: Any, kind: Kind, shape: tuple[int, ...], hollow: bool, mirror: bool = False
 ) -> tuple[Cells, jax.Array, jax.Array]:
     """Cells, centre and scale from a settled matrix or list."""
     center: Any = 0.0
     scale: Any = 1.0
     if isinstance(cells, Coordinates):
         if kind.family.has_unit:
-            size = shape[0] * (shape[1] - hollow)
+            size = shape[0] * (shape[1] - hollow) // (1 + mirror)
             scale = sparse_scale(cells.values, np.zeros(len(cells.values), int), 1, size)[0]
             cells = cells._replace(values=cells.values / scale)
-        stored = sparse_cells(cells, np.ones(shape[0], bool), np.ones(shape[1], bool), hollow)
-        return stored, floats(center), floats(scale)
+        rows, columns = (np.ones(size, bool) for size in shape)
+        return sparse_cells(cells, rows, columns, hollow, mirror), floats(center), floats(scale)
     if kind.family.has_unit:
         center, scale = standardize(cells, None)
         cells = (cells - center) / scale
@@ -184,11 +185,14 @@ def _checked_cells(
         settle_matrix(ties)
     else:
         _check_values(ties, family)
-    symmetric = not (ties.directed or ties.two_mode)
     if missing is not None:
-        ties.cells = hide(ties.cells, *_missing_pairs(missing, ties), symmetric, not ties.two_mode)
+        rows, columns = _missing_pairs(missing, ties)
+        once = ties.symmetric and isinstance(ties.cells, Coordinates)
+        if once:
+            rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
+        ties.cells = hide(ties.cells, rows, columns, ties.symmetric and not once, not ties.two_mode)
     if covariates is not None:
-        _apply_covariates(ties, covariates, names, symmetric)
+        _apply_covariates(ties, covariates, names, ties.symmetric)
     values = ties.cells.values if isinstance(ties.cells, Coordinates) else ties.cells
     levels = int(np.nanmax(values, initial=1)) + 1 if family == "ordinal" else 0
     if levels > MAX_LEVELS:
@@ -215,6 +219,8 @@ def hide(cells: Any, rows: np.ndarray, columns: np.ndarray, symmetric: bool, hol
 def _check_values(ties: Ties, family: str) -> None:
     listed = isinstance(ties.cells, Coordinates)
     values = ties.cells.values if listed else ties.cells
+    if FAMILIES[family].contains(distinct_part(values)).all():
+        return
     bad = ~(FAMILIES[family].contains(values) | np.isnan(values))
     if listed and not ties.two_mode:
         bad &= ties.cells.rows != ties.cells.columns
@@ -237,7 +243,8 @@ def _densify(ties: Ties) -> None:
     if isinstance(ties.cells, Coordinates):
         check_dense_size(ties.shape, "A network with pair covariates", "Leave out covariates=.")
         rows, columns = (np.ones(size, bool) for size in ties.shape)
-        ties.cells = dense_array(sparse_cells(ties.cells, rows, columns, not ties.two_mode))
+        cells = sparse_cells(ties.cells, rows, columns, not ties.two_mode, ties.symmetric)
+        ties.cells = dense_array(cells)
 
 
 def _apply_covariates(ties: Ties, covariates: np.ndarray, names: Any, symmetric: bool) -> None:
@@ -294,7 +301,7 @@ def _traced_cells(ties: Ties, family: str, missing: Any, covariates: Any) -> jax
     valid = FAMILIES[family].contains(values)
     if not ties.two_mode:
         values = jnp.where(jnp.eye(len(values), dtype=bool), jnp.nan, values)
-    if not (ties.directed or ties.two_mode):
+    if ties.symmetric:
         valid &= jnp.isclose(values, values.T, rtol=1e-5)
         values = (values + values.T) / 2
     return jnp.where(valid | jnp.isnan(values), values, jnp.inf)

@@ -14,6 +14,7 @@ MISSING = frozenset(("", "na", "n/a", "nan", "null", "#n/a", "<na>", ".", "-", "
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 LABEL_NAMES = ("node", "nodeid", "id", "vertex", "vertexnames")
 WEAK_LABEL_NAMES = ("name", "label")
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 _WHOLE = r"0|-?[1-9][0-9]{0,17}"
 _AS_FLOAT = r"(0|[1-9][0-9]{0,14})\.0+|[0-9](\.[0-9]+)?[eE]\+(0[0-9]|1[0-4])"
 
@@ -48,6 +49,11 @@ def find_column(frame: pd.DataFrame, name: Hashable, argument: str) -> Hashable:
     return alike[0]
 
 
+def is_number(cell: str) -> bool:
+    """Whether a cell is a numeral in some spelling, or missing."""
+    return cell.lower() in MISSING or bool(_NUMBER.fullmatch(cell))
+
+
 def is_text(column: pd.Series) -> bool:
     return column.dtype.kind in "OUST" and not isinstance(column.dtype, pd.CategoricalDtype)
 
@@ -55,7 +61,7 @@ def is_text(column: pd.Series) -> bool:
 def exact_labels(labels: Any) -> Any:
     """Labels from a file: integers if all are, without leading zeros, and else the text."""
     index = pd.Index(labels)
-    if not len(index) or index.inferred_type != "string":
+    if not len(index) or index.inferred_type != "string" or not is_number(index[-1]):
         return index
     whole = index.str.fullmatch(_WHOLE)
     if whole.all():

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from lsjm.data.labels import show
-from lsjm.data.layout import Coordinates
+from lsjm.data.layout import Coordinates, distinct_part
+from lsjm.data.threads import in_pieces
 from lsjm.model.views import Labels, counted, spell_out
 
 
@@ -28,6 +29,10 @@ class Ties:
     notes: list[str] = dataclasses.field(default_factory=list)
     extra: Any = None
     """An edge list's other columns, which may hold covariates."""
+
+    @property
+    def symmetric(self) -> bool:
+        return not (self.directed or self.two_mode)
 
     def name_pair(self, row: int, column: int) -> str:
         others = self.column_labels if self.two_mode else self.labels
@@ -75,72 +80,103 @@ def settle_matrix(ties: Ties) -> None:
 
 
 def settle_list(ties: Ties, add_repeats: bool) -> None:
-    """Drop self-loops, merge repeated edges and decide the direction. One sort serves all three."""
-    cells: Coordinates = ties.cells
-    if not ties.two_mode:
-        loop = cells.rows == cells.columns
-        if loops := np.count_nonzero(np.nan_to_num(cells.values[loop])):
-            ties.notes.append(f"ignored {counted(loops, 'self-loop')}")
-        cells = cells.where(~loop)
-    either_way = not (ties.two_mode or ties.directed)
-    keys, values = _sorted_keys(cells, either_way)
+    """Drop self-loops, merge repeated edges and decide the direction. One sort serves all three.
 
-    repeat = keys[1:] == keys[:-1]
-    if repeat.any():
-        first = np.append(True, ~repeat)
+    An undirected pair is left once, with its lower end first.
+    """
+    cells: Coordinates = ties.cells
+    loops = np.flatnonzero((cells.rows == cells.columns) & (not ties.two_mode))
+    if count := np.count_nonzero(np.nan_to_num(cells.values[loops])):
+        ties.notes.append(f"ignored {counted(count, 'self-loop')}")
+    keys, values = _sorted_keys(cells, ties.symmetric, loops)
+
+    if len(repeats := _followed_by(keys, 0)):
         if add_repeats:
-            values = np.add.reduceat(values, np.flatnonzero(first))
+            values = np.add.reduceat(values, np.delete(np.arange(len(keys)), repeats + 1))
         else:
-            clash = repeat & ~np.isclose(values[1:], values[:-1], 0, 0, equal_nan=True)
-            if clash.any():
-                pair = ties.name_pair(*(end[0] for end in _ends(keys[1:][clash][:1], True)))
+            clash = repeats[~np.isclose(values[repeats], values[repeats + 1], 0, 0, equal_nan=True)]
+            if len(clash):
+                pair = ties.name_pair(*(end[0] for end in _ends(keys[clash[:1]], True)))
                 raise ValueError(
                     f"The pair {pair} is listed more than once, with different values. Combine "
                     "them first, or split the list into views with lsjm.networks(..., layer=)."
                 )
-            values = values[first]
-        keys = keys[first]
+            values = _drop(values, repeats + 1)
+        keys = _drop(keys, repeats + 1)
         ties.notes.append(
-            f"{'added up' if add_repeats else 'merged'} {counted(repeat.sum(), 'repeated edge')}"
+            f"{'added up' if add_repeats else 'merged'} {counted(len(repeats), 'repeated edge')}"
         )
 
-    if either_way:
+    if ties.symmetric:
         keys, values = _decide_direction(ties, keys, values, add_repeats)
-    cells = Coordinates(*_ends(keys, bool(ties.directed)), values)
-    ties.cells = cells if ties.directed or ties.two_mode else cells.mirrored()
+    ties.cells = Coordinates(*_ends(keys, bool(ties.directed)), values)
 
 
-def _sorted_keys(cells: Coordinates, either_way: bool) -> tuple[np.ndarray, np.ndarray]:
+def _sorted_keys(
+    cells: Coordinates, either_way: bool, left_out: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """64-bit keys (one end, the other end, whether they were swapped) in order, with the values."""
-    rows, columns, values = cells
-    keys = (np.minimum(rows, columns) if either_way else rows).astype(np.int64)
-    keys <<= 31
-    keys |= np.maximum(rows, columns) if either_way else columns
-    keys <<= 1
-    if either_way:
-        keys |= rows > columns
-    if (values == values[:1]).all():
+    keys, length = np.empty(len(cells.rows), np.int64), len(cells.rows) - len(left_out)
+
+    def fill(piece: slice) -> None:
+        rows, columns, own = cells.rows[piece], cells.columns[piece], keys[piece]
+        own[:] = np.minimum(rows, columns) if either_way else rows
+        own <<= 31
+        own |= np.maximum(rows, columns) if either_way else columns
+        own <<= 1
+        if either_way:
+            own |= rows > columns
+
+    in_pieces(fill, len(keys))
+    keys[left_out] = np.iinfo(np.int64).max
+    if (distinct_part(cells.values) == cells.values[:1]).all():
         keys.sort()
-        return keys, values
-    order = np.argsort(keys)
-    return keys[order], values[order]
+        return keys[:length], np.broadcast_to(cells.values[:1], len(keys))[:length]
+    order = np.argsort(keys)[:length]
+    return keys[order], cells.values[order]
+
+
+def _followed_by(keys: np.ndarray, change: int) -> np.ndarray:
+    """The places of the keys that the next one differs from in just these bits."""
+
+    def search(piece: slice) -> np.ndarray:
+        return np.flatnonzero(keys[piece] ^ keys[1:][piece] == change) + piece.start
+
+    return np.concatenate(in_pieces(search, max(len(keys) - 1, 0)))
+
+
+def _drop(array: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`np.delete` for sorted places, done in place, as a second long array takes long to get."""
+    if len(distinct_part(array)) < len(array):
+        return array[: len(array) - len(places)]
+    if len(places) > len(array) // 1000:
+        return np.delete(array, places)
+    for gap, (place, end) in enumerate(zip(places, [*places[1:], len(array)])):
+        array[place - gap : end - gap - 1] = array[place + 1 : end]
+    return array[: len(array) - len(places)]
 
 
 def _ends(keys: np.ndarray, restore_order: bool) -> tuple[np.ndarray, np.ndarray]:
-    first, second = (keys >> 32).astype(np.int32), (keys.astype(np.uint32) >> 1).view(np.int32)
-    if not restore_order:
-        return first, second
-    swapped = (keys & 1).astype(bool)
-    return np.where(swapped, second, first), np.where(swapped, first, second)
+    """The two ends of each key, written over the keys."""
+    ends = keys.view(np.int32).reshape(-1, 2)
+
+    def unpack(piece: slice) -> None:
+        own = keys[piece]
+        first, second = (own >> 32).astype(np.int32), (own.astype(np.uint32) >> 1).view(np.int32)
+        swap = (second - first) * (own.astype(np.int32) & 1) if restore_order else 0
+        ends[piece, 0], ends[piece, 1] = first + swap, second - swap
+
+    in_pieces(unpack, len(keys))
+    return ends[:, 0], ends[:, 1]
 
 
 def _decide_direction(
     ties: Ties, keys: np.ndarray, values: np.ndarray, add_repeats: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    mutual = np.flatnonzero((keys[1:] ^ keys[:-1]) == 1)
+    mutual = _followed_by(keys, 1)
     forth, back = values[mutual], values[mutual + 1]
     differs = mutual[(forth != back) & ~np.isnan(forth + back)]
-    lone = np.abs(values) > 0
+    lone = np.broadcast_to(np.abs(distinct_part(values)) > 0, len(keys)).copy()
     lone[mutual] = lone[mutual + 1] = False
     written_once = ties.listed and not len(mutual)
     symmetric = not len(differs) and not lone.any()
@@ -166,8 +202,7 @@ def _decide_direction(
                 "be added up or merged. List each pair in one order, or pass directed=True."
             )
         ties.notes.append(f"merged the two directions of {counted(len(mutual), 'edge')}")
-    if not len(mutual):
-        return keys, values
-    values = values.copy()
-    values[mutual] = np.where(np.isnan(back), back, forth)
-    return np.delete(keys, mutual + 1), np.delete(values, mutual + 1)
+    if np.isnan(back).any():
+        values = values.copy()
+        values[mutual] = np.where(np.isnan(back), back, forth)
+    return _drop(keys, mutual + 1), _drop(values, mutual + 1)
