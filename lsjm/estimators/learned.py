@@ -26,26 +26,30 @@ from lsjm.estimators.shell import (
     run,
     step_limit,
 )
-from lsjm.inference.compiling import FULL, LEAST
+from lsjm.inference.compiling import FULL, LEAST, LIGHT
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.learned import LearnedBound, source_of
 from lsjm.inference.result import Fit, Mixture
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Attributes, View
 
-TINY_FIT_CELLS = 2**11
+EFFORTS = ((2**11, LEAST), (2**19, LIGHT), (math.inf, FULL))
+"""The most cells for each effort. Compiling harder would take a hundred such fits to pay off."""
 EXACT_CELLS = 2**22
 """A pair costs more here than in the other estimators, so sampling pays from 2,048 nodes on."""
+SHAPED_PRIOR_NODES, COMPONENTS = 10_000, 16
+"""With this many nodes, the shape of the positions' prior is learned too, as a mixture."""
 
 
 class _Build(NamedTuple):
     dim: int
     max_steps: int
-    slots: int = 0
+    slots: int
+    clustered: bool
 
     def __call__(self, views: Any, init: Fit | None, n_clusters: Any, tolerance: Array) -> Solver:
-        size = views[0].n_nodes, self.dim
-        bound = LearnedBound(tuple(map(source_of, views)), init, n_clusters, size, self.slots)
+        size, sources = (views[0].n_nodes, self.dim), tuple(map(source_of, views))
+        bound = LearnedBound(sources, init, n_clusters, size, self.slots, self.clustered)
         return fastest_solver(bound, tolerance, self.max_steps)
 
 
@@ -104,12 +108,13 @@ def fit(
     steps = step_limit(max_steps, prepared)
 
     def solve(start: Fit | None, count: int, slots: int) -> Fit:
-        effort = LEAST if count_cells(views) <= TINY_FIT_CELLS else FULL
-        plan = Plan(_Build(dim, steps, slots), steps, effort=effort)
+        effort = next(effort for most, effort in EFFORTS if count_cells(views) <= most)
+        plan = Plan(_Build(dim, steps, slots, bool(counts and slots)), steps, effort=effort)
         return run(plan, (prepared, start, np.int32(count), limit), key, progress)
 
     if not counts:
-        return label(solve(init, 0, 0), views, labels)
+        components = COMPONENTS if n_nodes >= SHAPED_PRIOR_NODES else 0
+        return label(solve(init, components, components), views, labels)
     # Clusters are easier to find among settled positions than among the start's.
     init = init or bare(solve(None, 0, 0))
     fits = [solve(init, count, max(counts)) for count in counts]

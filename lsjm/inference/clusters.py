@@ -11,6 +11,8 @@ from lsjm.inference.shrinkage import Normals
 from lsjm.model.linalg import matmul
 
 RESTARTS = 12
+MOST_POINTS = 2**14
+"""k-means sees at most this many of the nodes."""
 SIZE_VARIANCE = 0.25
 """The prior variance of a cluster's log-variance around the mean of all clusters'."""
 
@@ -65,6 +67,8 @@ class Clusters(NamedTuple):
 
 def initial_clusters(key: Array, positions: Normals, slots: int, count: Int[Array, ""]) -> Clusters:
     """The best of several runs of k-means, each from seeds that are drawn far apart."""
+    stride = -(-len(positions.means) // MOST_POINTS)
+    positions = Normals(*(part[::stride] for part in positions))
     points, used = positions.means, jnp.arange(slots) < count
 
     def squares(centres: Array) -> Array:

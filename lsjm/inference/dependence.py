@@ -9,7 +9,7 @@ from lsjm.inference.objective import Objective
 from lsjm.inference.result import Fit, Info
 from lsjm.model.blocks import by_family
 from lsjm.model.families import Kind
-from lsjm.model.linalg import matmul
+from lsjm.model.linalg import matmul, sum_all
 from lsjm.model.pytree import pytree, static
 
 OWN_VARIANCE = 0.04
@@ -71,7 +71,7 @@ class Dependence(Objective):
     def loss(self, point: Coefficients) -> Array:
         eta = self._masked(point).predictors(self.evidence)
         cumulants = by_family(self.kinds, lambda f, x, s: f.cumulant(x, s), eta, self.shape)
-        loss = jnp.sum(self.weights * (cumulants - self.values * eta))
+        loss = sum_all(self.weights * (cumulants - self.values * eta))
         loss += (jnp.sum(point.intercepts**2) + jnp.sum(point.common**2)) / 2
         loss += jnp.sum(point.own**2) / (2 * OWN_VARIANCE)
         sizes = jnp.sqrt(point.direct**2 + CORE**2)

@@ -49,7 +49,9 @@ class LearnedBound(Objective):
     n_clusters: Array
     size: tuple[int, int] = static()
     slots: int = static()
-    """The most clusters, or 0 for a standard normal prior."""
+    """The most components of a mixture prior, or 0 for a standard normal prior."""
+    clustered: bool = static()
+    """Whether the components are reported as clusters, or only give the prior its shape."""
 
     @property
     def n_nodes(self) -> int:
@@ -115,7 +117,7 @@ class LearnedBound(Objective):
         )
         covariances = as_diagonals(positions.variances[:, axes.order])
         fit = Fit(axes.turn(positions.means), views, covariances, info.negated(), method="fit")
-        if point.clusters is None:
+        if point.clusters is None or not self.clustered:
             return fit
         mixture = point.clusters.mixture(self.n_clusters)
         weights, means, variances = (part[jnp.argsort(-mixture.weights)] for part in mixture)

@@ -19,7 +19,7 @@ from jax.sharding import PartitionSpec
 from jaxtyping import Array, Float
 
 from lsjm.model.cells import CHUNK, Cells, Dense, Entries, Sparse, map_values
-from lsjm.model.linalg import matmul
+from lsjm.model.linalg import matmul, sum_all
 
 
 class Tile(NamedTuple):
@@ -146,8 +146,7 @@ def _sweep_rectangles(
     n_rows, n_columns = cells.shape
     sampled = isinstance(cells, Sparse) and cells.sampler is not None
     if isinstance(cells, Sparse) and sampled:
-        # Columns are visited in as many tiles as rows are, so both sides get a fair sample.
-        height = min(n_rows, max(cells.partners, cells.partners * n_rows // n_columns // 4), 2048)
+        height = _sampled_height(cells, to_columns=sums.columns is not None)
     else:
         height = block_height(n_rows, n_columns)
     n_blocks = -(-n_rows // height)
@@ -193,6 +192,17 @@ def _sweep_rectangles(
         )
 
     return add_block(0, sums) if share == 1 else jax.lax.fori_loop(0, share, add_block, sums)
+
+
+def _sampled_height(cells: Sparse, to_columns: bool) -> int:
+    """Rows that share a sample of columns.
+
+    If the columns get sums too, there must be enough tiles to give each a fair share of visits.
+    """
+    n_rows, n_columns = cells.shape
+    fair = min(n_rows, max(cells.partners, cells.partners * n_rows // n_columns // 4), 2048)
+    tall = min(n_rows // 128, block_height(n_rows, 4 * cells.partners))
+    return fair if to_columns else max(fair, tall)
 
 
 def _draw_partners(cells: Sparse, n_blocks: int) -> tuple[Array, Array]:
@@ -250,7 +260,7 @@ def pair_sum(
     """
 
     def visit(tile: Tile, *inputs: Any) -> Sums:
-        return Sums(total=_cell_values(term, tile, *inputs).sum(-1).sum())
+        return Sums(total=sum_all(_cell_values(term, tile, *inputs)))
 
     zero = jnp.zeros((), jnp.result_type(*jax.tree.leaves(inputs)))
     total = sweep(visit, cells, inputs, Sums(total=zero), covariates, *terms[1:]).total
@@ -264,7 +274,7 @@ def _pair_sum_jvp(term: Term, terms: Terms, primals: Any, tangents: Any) -> tupl
     def visit(tile: Tile, *inputs: Any) -> Sums:
         values, pull_back = jax.vjp(partial(_cell_values, term, tile), *inputs)
         rows, columns, shared = pull_back(jnp.ones_like(values))
-        return Sums(rows, None if symmetric else columns, (values.sum(-1).sum(), shared))
+        return Sums(rows, None if symmetric else columns, (sum_all(values), shared))
 
     rows, columns, shared = jax.tree.map(jnp.zeros_like, inputs)
     zero = jnp.zeros((), jnp.result_type(*jax.tree.leaves(inputs)))

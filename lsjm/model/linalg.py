@@ -54,6 +54,11 @@ def _invert_jvp(primals: tuple[Array], tangents: tuple[Array]) -> Any:
     return result, (-matmul(change, inverses), jnp.trace(change, axis1=-2, axis2=-1))
 
 
+def sum_all(values: Array) -> Float[Array, ""]:
+    """The sum, as a product. On a CPU, XLA would interpret the arithmetic before a plain sum."""
+    return matmul(values, jnp.ones(values.shape[-1], values.dtype)).sum()
+
+
 def apply(
     matrices: Float[Array, "*batch dim dim"], vectors: Float[Array, "*batch dim"]
 ) -> Float[Array, "*batch dim"]:
