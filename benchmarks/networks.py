@@ -37,6 +37,25 @@ def symmetric(edges: np.ndarray, n_nodes: int) -> Any:
     return half + half.T
 
 
+def communities(n_nodes: int, n_edges: int, n_groups: int = 8) -> tuple[Any, Any]:
+    """Ties with Pareto degrees, four fifths of them within groups, and the pairs' true scores."""
+    rng = np.random.default_rng(0)
+    groups, sizes = (
+        rng.integers(n_groups, size=n_nodes),
+        np.minimum(rng.pareto(2, n_nodes) + 1, 300),
+    )
+    lift, drawn = 4 * (n_groups - 1), []
+    for _ in range(round(lift / (1 + (lift - 1) / n_groups))):
+        ends = rng.choice(n_nodes, (2, n_edges), p=sizes / sizes.sum())
+        kept = (groups[ends[0]] == groups[ends[1]]) | (rng.random(n_edges) < 1 / lift)
+        drawn.append(ends.T[kept & (ends[0] != ends[1])])
+
+    def scores(pairs: np.ndarray) -> np.ndarray:
+        return sizes[pairs].prod(1) * np.where(np.ptp(groups[pairs], axis=1), 1, lift)
+
+    return symmetric(np.concatenate(drawn), n_nodes).sign(), scores
+
+
 def split(adjacency: Any, features: Any = None, seed: int = 0) -> Split:
     """Held-out edges look like non-edges in training, as in Kipf and Welling (2016)."""
     rng, n_nodes = np.random.default_rng(seed), adjacency.shape[0]

@@ -1,5 +1,6 @@
 """Large networks: `python -m benchmarks.scale [PART ...]`. Each fit runs in a new process."""
 
+import itertools
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -17,17 +18,27 @@ from lsjm.analysis.scores import auc
 from lsjm.data.layout import to_scipy
 
 
-def simulate(folder: str, n_nodes: int, hub: int = 0) -> list[float]:
-    """Save a split network. Returns the true and the oracle's AUC, and the time of `A @ Z`."""
-    sim = lsjm.simulate.sparse(1, n_nodes=n_nodes, n_edges=12 * n_nodes, dim=8)
-    split = networks.split(to_scipy(sim.network.cells)[0])
+def simulate(folder: str, n_nodes: int, design: str) -> dict[str, float]:
+    """Save a split network and a table. Returns the best AUCs and the time of `A @ Z`."""
+    figures, rng = {}, np.random.default_rng(0)
+    if design == "communities":
+        ties, scores = networks.communities(n_nodes, 12 * n_nodes)
+        split = networks.split(ties)
+    else:
+        sim = lsjm.simulate.sparse(1, n_nodes=n_nodes, n_edges=12 * n_nodes, dim=8)
+        split = networks.split(to_scipy(sim.network.cells)[0])
+        scores = partial(lsjm.predict_links, sim.truth)
+        figures["oracle_AUC"] = oracle_auc(sim.truth, split)
+        logits = np.asarray(sim.truth.positions) @ rng.normal(0, 0.5, (8, 20))
+        np.save(f"{folder}/table", logits > rng.logistic(size=logits.shape))
+    hub = n_nodes - 1 if design == "hub" else 0
     spokes = np.column_stack([np.zeros(hub, int), np.arange(1, hub + 1)])
     train = split.train.maximum(networks.symmetric(spokes, n_nodes))
     scipy.sparse.save_npz(f"{folder}/train", train, compressed=False)
     np.savez(f"{folder}/test", pairs=split.pairs, truth=split.truth)
     dense, matrix = np.ones((n_nodes, 8)), train.astype(float)
-    true_auc = auc(split.truth, lsjm.predict_links(sim.truth, split.pairs))
-    return [true_auc, oracle_auc(sim.truth, split), warm(lambda: matrix @ dense)]
+    figures["true_AUC"] = auc(split.truth, scores(split.pairs))
+    return figures | {"product": warm(lambda: matrix @ dense)}
 
 
 def oracle_auc(truth: lsjm.Fit, split: networks.Split) -> float:
@@ -58,35 +69,58 @@ def fit_saved(folder: str, estimator: str) -> dict[str, Any]:
     return figures | {"AUC": auc(test["truth"], lsjm.predict_links(fit, test["pairs"]))}
 
 
-def _simulated(n_nodes: int, estimators: tuple[str, ...], hub: int = 0) -> None:
+def use_saved(folder: str) -> None:
+    net = lsjm.network(scipy.sparse.load_npz(f"{folder}/train.npz"))
+    whole = np.load(f"{folder}/table.npy")
+    hidden = np.random.default_rng(0).random(whole.shape) < 0.05
+    att = lsjm.attributes(np.where(hidden, np.nan, whole))
+
+    def step(name: str, call: Any) -> Any:
+        seconds, result = timed(call)
+        report(name, seconds=seconds, GB_so_far=peak_gb())
+        return result
+
+    fit = step("fit, with 20 attributes", lambda: lsjm.fit(net, att, dim=8, progress=False))
+    expected = step("impute", lambda: lsjm.impute(net, att, fit=fit).expected)
+    report("its hidden cells", AUC=auc(whole[hidden], expected[hidden]))
+    pairs = step("hold_out", lambda: lsjm.hold_out(net).pairs)
+    step(f"predict_links, {len(pairs):,} pairs", lambda: lsjm.predict_links(fit, pairs))
+    top = step("top_links", lambda: lsjm.top_links(fit, net, progress=False))
+    exact = lsjm.top_links(fit, net, nodes=range(200), progress=False)
+    report("its share of the exact ten", share=len(exact.merge(top, on=["node", "partner"])) / 2000)
+
+
+def _simulated(n_nodes: int, estimators: tuple[str, ...], design: str = "sphere") -> None:
     with tempfile.TemporaryDirectory() as folder:
-        truth, oracle, product = in_new_process(
-            "benchmarks.scale", f"simulate({folder!r}, {n_nodes}, {hub})"
-        )
+        best = in_new_process("benchmarks.scale", f"simulate({folder!r}, {n_nodes}, {design!r})")
+        product = best.pop("product")
         for name in estimators:
             figures = in_new_process("benchmarks.scale", f"fit_saved({folder!r}, {name!r})")
-            report(
-                f"{name}, {n_nodes:,} nodes",
-                **figures,
-                true_AUC=truth,
-                oracle_AUC=oracle,
-                products=figures["seconds"] / product,
-            )
+            report(f"{name}, {design}", **figures, **best, products=figures["seconds"] / product)
 
 
 def medium() -> None:
-    """Simulated networks with 10 edges a node, dim=8, compilation included."""
+    """100,000 nodes, 10 edges a node, dim=8. `products` is the time in SciPy products A @ Z."""
+    _simulated(100_000, ("fit",), "communities")
     _simulated(100_000, ("fit", "fit_mle", "fit_lsjm"))
 
 
 def million() -> None:
-    """The same at a million nodes. `products` is the time in SciPy products A @ Z."""
-    _simulated(1_000_000, ("fit",))
+    """The same at a million nodes."""
+    _simulated(1_000_000, ("fit",), "communities")
+    _simulated(1_000_000, ("fit", "fit_mle", "fit_lsjm"))
+
+
+def study() -> None:
+    """A million nodes with 20 binary attributes, and what follows the fit."""
+    with tempfile.TemporaryDirectory() as folder:
+        in_new_process("benchmarks.scale", f"simulate({folder!r}, 1_000_000, 'sphere')")
+        use_saved(folder)
 
 
 def hub() -> None:
-    """The network of `medium`, with one node tied to all others."""
-    _simulated(100_000, ("fit",), hub=99_999)
+    """100,000 nodes, with one node tied to all others."""
+    _simulated(100_000, ("fit",), "hub")
 
 
 def fit_exactly(n_nodes: int) -> dict[str, float]:
@@ -124,16 +158,18 @@ def github() -> None:
 
 
 def sampling() -> None:
-    """Link AUC with sampled and with exact pair sums. The exact fits of PubMed are slow."""
-    for name in ("cora", "pubmed"):
-        split = networks.split(*networks.read(name))
-        net = lsjm.network(split.train)
+    """Mean link AUC with sampled and with exact pair sums. The exact fits of PubMed are slow."""
+    for name, seeds in (("cora", 10), ("pubmed", 1)):
+        splits = [networks.split(*networks.read(name), seed) for seed in range(seeds)]
         for estimator in (lsjm.fit_mle, lsjm.fit):
-            fits = {"sampled": True, "exact": False}
-            for label, sampled in fits.items():
-                seconds, fit = timed(lambda: estimator(net, dim=8, sampled=sampled, tolerance=3e-4))  # noqa: B023
-                score = auc(split.truth, lsjm.predict_links(fit, split.pairs))
-                report(f"{name}, {estimator.__name__}, {label}", AUC=score, seconds=seconds)
+            scores = np.zeros((2, seeds))
+            for (k, split), sampled in itertools.product(enumerate(splits), (0, 1)):
+                net = lsjm.network(split.train)
+                fit = estimator(net, dim=8, sampled=bool(sampled), tolerance=3e-4, progress=False)
+                scores[sampled, k] = auc(split.truth, lsjm.predict_links(fit, split.pairs))
+            exact, estimated = scores.mean(1)
+            widest = float(np.ptp(scores, axis=0).max())
+            report(f"{name}, {estimator.__name__}", sampled=estimated, exact=exact, widest=widest)
 
 
 def reading() -> None:
@@ -145,12 +181,15 @@ def reading() -> None:
         path = Path(folder) / "edges.csv"
         for name, frame in (("numbers", edges), ("names", "n" + edges.astype(str))):
             frame.to_csv(path, index=False)
-            ours, theirs = (
-                min(timed(partial(f, path))[0] for _ in range(2))
-                for f in (lsjm.network, pd.read_csv)
-            )  # noqa: B023
-            report(name, seconds=ours, pandas=theirs, ratio=ours / theirs)
+            # Recent pandas reads a path on every core, and an open file on one.
+            with path.open("rb") as file:
+                one_core = timed(partial(pd.read_csv, file))[0]
+            runs = [
+                [timed(partial(f, path))[0] for f in (lsjm.network, pd.read_csv)] for _ in "abc"
+            ]
+            ours, theirs = np.min(runs, 0)
+            report(name, seconds=ours, times_pandas=ours / theirs, on_one_core=ours / one_core)
 
 
 if __name__ == "__main__":
-    main(medium, million, hub, exact, github, sampling, reading)
+    main(medium, million, study, hub, exact, github, sampling, reading)

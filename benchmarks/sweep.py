@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -42,6 +43,7 @@ class Data(NamedTuple):
 
 
 def _times(function: Callable[[], Any]) -> tuple[float, float, Any]:
+    jax.clear_caches()
     first, result = timed(function)
     again = timed(function)[0] if first < 60 else first
     return first, warm(function) if again < 0.2 else again, result
@@ -153,7 +155,9 @@ def _using(data: Data, net: lsjm.Network, att: lsjm.Attributes, point: Any, fit:
             partial(lsjm.goodness_of_fit, point, net, simulations=20, progress=False),
             partial(rivals.goodness_of_fit, z, effects, 20),
         )
-        _compare("cross_validate", partial(lsjm.cross_validate, lsjm.fit_mle, net, dim=2))
+        _compare(
+            "cross_validate", partial(lsjm.cross_validate, lsjm.fit_mle, net, dim=2, progress=False)
+        )
     _compare("call_links", partial(lsjm.call_links, point, pairs))
     _compare("link_intervals", partial(lsjm.link_intervals, fit, pairs))
     _compare("predict_attributes", partial(lsjm.predict_attributes, fit))

@@ -10,11 +10,11 @@ from jaxtyping import Array
 
 from lsjm.analysis.attributes import response_moments
 from lsjm.analysis.links import link_predictors
+from lsjm.data.keys import as_key, host_generator
 from lsjm.data.layout import check_dense_size, floats
 from lsjm.data.networks import network
-from lsjm.data.splits import host_generator
 from lsjm.data.tables import attributes
-from lsjm.estimators.shell import as_key, check_count, check_dim, check_geometry
+from lsjm.estimators.shell import check_count, check_dim, check_geometry
 from lsjm.inference.identify import principal_axes
 from lsjm.inference.result import Fit
 from lsjm.model.families import FAMILIES, Kind

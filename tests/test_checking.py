@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import lsjm
-from lsjm.analysis import recommendation
+from lsjm.analysis import goodness, recommendation
 from lsjm.analysis.scores import auc
 
 
@@ -139,3 +139,23 @@ def test_two_mode_columns_are_matched_by_label():
     assert np.isnan(lsjm.predict_links(placed)[-1]).tolist() == [False] * 4 + [True] * 2
     sites = numpyro.handlers.trace(numpyro.handlers.seed(lsjm.numpyro_model(net), 0)).get_trace()
     assert sites["view0_column_positions"]["value"].shape == (6, 2)
+
+
+def test_directed_path_lengths_match_networkx():
+    sim = lsjm.simulate.lsm(0, n_nodes=150, intercept=-2.5, directed=True)
+    graph = nx.DiGraph(np.nan_to_num(sim.network.to_array()))
+    lengths = [x for _, row in nx.shortest_path_length(graph) for x in row.values() if x]
+    expected = pd.Series(lengths).value_counts().to_dict() | {np.inf: 150 * 149 - len(lengths)}
+    found = lsjm.goodness_of_fit(sim.truth, sim.network, simulations=1).observed["path length"]
+    assert found[found > 0].to_dict() == expected
+
+
+def test_simulated_ties_are_independent_trials():
+    chances = np.repeat(np.float32([0, 0.002, 0.3, 1]), 20_000)
+    drawn = np.zeros((len(chances), 20))
+    np.add.at(drawn, goodness._successes(chances, 20, np.random.default_rng(0)), 1)
+    drawn = drawn.reshape(4, 20_000, 20)
+    for trials, chance in zip(drawn, chances[::20_000]):
+        spread = chance * (1 - chance)
+        np.testing.assert_allclose(trials.mean(0), chance, atol=4 * (spread / 20_000) ** 0.5)
+        np.testing.assert_allclose(trials.sum(1).var(), 20 * spread, rtol=0.15)

@@ -362,3 +362,16 @@ def test_long_lists_read_as_they_do_cell_by_cell(save, monkeypatch, name):
     tidied = lsjm.network(path, family="poisson", directed=True)
     assert (quick.nodes, repr(quick)) == (tidied.nodes, repr(tidied))
     assert_array_equal(quick.to_array(), tidied.to_array())
+
+
+@pytest.mark.parametrize("late", ["7", "n/a", '"7 000"'])
+def test_a_long_table_keeps_every_digit_and_a_late_odd_cell(save, late):
+    values = np.random.default_rng(0).normal(size=300)
+    lines = [f"{k:03},{x!r},{k % 5}\n" for k, x in enumerate(values.tolist())]
+    table = lsjm.attributes(save("id,x,y\n" + "".join(lines) + f"300,0,{late}\n")).origin.table
+    assert_array_equal(table["x"][:300], values)
+    assert_array_equal(table["y"][299:], [4, {"7": 7, "n/a": NAN, '"7 000"': 7000}[late]])
+
+
+def test_a_row_of_unobserved_cells_keeps_its_place(save):
+    assert lsjm.attributes(save("x,y\n1.5,2\n,NA\n,\n2.5,4\n")).n_nodes == 3

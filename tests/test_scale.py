@@ -1,9 +1,11 @@
 """Sampled pair sums, large node numbers and several devices."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import jax
@@ -13,6 +15,7 @@ import scipy.sparse
 
 import lsjm
 from lsjm.analysis.scores import auc
+from lsjm.estimators.progress import progress_bar
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +40,42 @@ def test_a_progress_bar_shows_only_when_it_may(karate, capsys):
     traced = jax.jit(lambda: lsjm.fit_mle(karate.network, dim=2, progress=True))()
     assert capsys.readouterr().err == ""
     assert lsjm.gram_error(shown, traced) < 1e-4
+
+
+def test_the_fits_of_a_silent_validation_are_silent(karate):
+    bars = []
+
+    def estimator(net):
+        with progress_bar(None, 1) as bar:
+            bars.append(bar.disable)
+        return lsjm.fit_mle(net, dim=2)
+
+    lsjm.cross_validate(estimator, karate.network, folds=2, progress=False)
+    estimator(karate.network)
+    assert bars == [True, True, False]
+
+
+def test_an_interrupt_ends_a_fit_that_would_run_for_hours(split, monkeypatch):
+    interrupt = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
+    monkeypatch.setattr("tqdm.tqdm.update", lambda *_: interrupt.ident or interrupt.start())
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            lsjm.fit_mle(split.train, dim=2, sampled=True, max_steps=10**7, progress=True)
+    finally:
+        interrupt.cancel()
+        signal.signal(signal.SIGINT, usual)
+
+
+def test_a_large_network_learns_that_its_nodes_fall_into_groups():
+    size, rng = 10_000, np.random.default_rng(0)
+    rows, columns = rng.integers(size, size=(2, 8 * size))
+    columns = np.where(rng.random(len(rows)) < 0.8, columns - columns % 4 + rows % 4, columns)
+    ties = scipy.sparse.csr_array((rows != columns, (rows, columns)), (size, size))
+    fit = lsjm.fit(lsjm.network(ties + ties.T), dim=3, max_steps=80, progress=False)
+    groups = np.asarray(fit.positions).reshape(-1, 4, 3)
+    # Under a normal prior, about a tenth of the variance stays within the groups.
+    assert groups.var(0).mean() < 0.03 * groups.var() and fit.memberships is None
 
 
 def test_pairs_past_32_bits_and_results_past_memory():

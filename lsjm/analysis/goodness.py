@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from scipy.sparse import csgraph, csr_array, triu
+from scipy.sparse import csr_array, hstack, triu
 
 from lsjm.analysis.access import network_number, one_draw
 from lsjm.analysis.likelihood import matched_views
 from lsjm.analysis.links import expected_ties, link_predictors, row_blocks
+from lsjm.data.keys import host_generator
 from lsjm.data.layout import to_scipy
-from lsjm.data.splits import host_generator
-from lsjm.estimators.shell import bare, check_count, progress_bar
+from lsjm.estimators.progress import progress_bar
+from lsjm.estimators.shell import bare, check_count
 from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
 from lsjm.model.views import Network
@@ -62,26 +63,63 @@ def _tie_probabilities(fit: Fit, view: int, rows: Any) -> Any:
     return -jnp.expm1(network.shape[0] - network.kind.family.cumulant(eta, network.shape))
 
 
+def _successes(chances: np.ndarray, count: int, rng: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Which of `count` trials of each chance succeed, as the chance's place and the trial.
+
+    The waits between successes are geometric, so a chance that never succeeds costs one draw.
+    """
+    draws = rng.random(len(chances), np.float32)
+    places = np.flatnonzero(draws < count * chances)
+    with np.errstate(divide="ignore"):
+        rates = np.log1p(-chances[places].astype(float))
+    draws, trials = draws[places], np.full(len(places), -1.0)
+    found: list[Any] = []
+    while len(places) or not found:
+        trials += 1 + np.floor(np.log1p(-draws) / rates)
+        places, trials, rates = (x[trials < count] for x in (places, trials, rates))
+        found.append((places, trials.astype(np.int32)))
+        draws = rng.random(len(places))
+    return np.concatenate([x for x, _ in found]), np.concatenate([x for _, x in found])
+
+
 def _simulate(fit: Fit, view: int, net: Network, count: int, rng: Any) -> Iterator[Any]:
     """Adjacency matrices with no ties at unobserved pairs. They share one pass of predictions."""
     n_nodes, missing = net.n_nodes, to_scipy(net.cells)[1]
     present = np.asarray(getattr(net.cells, "has_row", np.ones(n_nodes, bool)))
-    edges: list[list[np.ndarray]] = [[] for _ in range(count)]
+    parts = []
     for rows, size in row_blocks(np.arange(n_nodes), n_nodes):
         chances, rows = np.array(_tie_probabilities(fit, view, rows))[:size], rows[:size]
         partners = np.not_equal if net.directed else np.less
         chances[~(partners(rows[:, None], np.arange(n_nodes)) & present & present[rows, None])] = 0
         chances[missing[rows].nonzero()] = 0
-        for found in edges:
-            drawn = rng.random(chances.shape, np.float32) < chances
-            found.append(np.flatnonzero(drawn) + rows[0] * n_nodes)
-    for found in edges:
-        ends = np.divmod(np.concatenate(found), n_nodes)
-        ties = csr_array((np.ones(len(ends[0]), np.int32), ends), (n_nodes, n_nodes))
+        pairs, trials = _successes(chances.ravel(), count, rng)
+        parts.append(csr_array((np.ones(len(pairs), bool), (trials, pairs)), (count, chances.size)))
+    drawn = hstack(parts, format="csr")
+    for pairs in np.split(drawn.indices, drawn.indptr[1:-1]):
+        ties = csr_array((np.ones(len(pairs), np.int32), np.divmod(pairs, n_nodes)), missing.shape)
         yield ties if net.directed else ties + ties.T
 
 
-def _statistics(ties: Any, directed: bool, sources: np.ndarray) -> pd.Series:
+def _path_counts(ties: Any, sources: np.ndarray) -> dict[float, int]:
+    """How many nodes lie at each distance from the sources, by one search with a bit for each."""
+    own = np.arange(len(sources), dtype=np.uint64)
+    reached = np.zeros((ties.shape[0], -(-len(sources) // 64)), np.uint64)
+    reached[sources, own // 64] = 1 << own % 64
+    nodes, bits = sources, reached[sources]
+    counts: dict[float, int] = {}
+    while (leaving := ties[nodes].tocsc()).nnz:
+        nodes = np.flatnonzero(np.diff(leaving.indptr))
+        bits = (
+            np.bitwise_or.reduceat(bits[leaving.indices], leaving.indptr[nodes]) & ~reached[nodes]
+        )
+        reached[nodes] |= bits
+        nodes, bits = nodes[bits.any(1)], bits[bits.any(1)]
+        if len(nodes):
+            counts[len(counts) + 1.0] = int(np.bitwise_count(bits).sum())
+    return counts | {np.inf: len(sources) * (ties.shape[0] - 1) - sum(counts.values())}
+
+
+def _statistics(ties: Any, directed: bool, sources: np.ndarray) -> dict[tuple[str, float], int]:
     counted = ties if directed else triu(ties, format="csr")
     shared = [
         ((ties[rows[:size]] @ ties) * counted[rows[:size]]).data
@@ -89,15 +127,11 @@ def _statistics(ties: Any, directed: bool, sources: np.ndarray) -> pd.Series:
     ]
     partners = np.bincount(np.concatenate(shared), minlength=1)
     partners[0] = counted.nnz - partners[1:].sum()
-    lengths = csgraph.shortest_path(ties, "D", unweighted=True, indices=sources)
-    finite = np.bincount(lengths[np.isfinite(lengths)].astype(int))[1:]
     degrees = {"out-degree": 1, "in-degree": 0} if directed else {"degree": 1}
-    counts = {name: pd.Series(np.bincount(ties.sum(axis))) for name, axis in degrees.items()}
-    counts["shared partners"] = pd.Series(partners)
-    counts["path length"] = pd.Series(
-        [*finite, np.isinf(lengths).sum()], [*range(1, len(finite) + 1), np.inf]
-    )
-    return pd.concat(counts, names=["statistic", "value"])
+    tallies: Any = {name: enumerate(np.bincount(ties.sum(axis))) for name, axis in degrees.items()}
+    tallies["shared partners"] = enumerate(partners)
+    tallies["path length"] = _path_counts(ties, sources).items()
+    return {(name, float(x)): count for name, tally in tallies.items() for x, count in tally}
 
 
 def goodness_of_fit(
@@ -137,6 +171,8 @@ def goodness_of_fit(
             for ties in _simulate(draw, view, net, min(batch, simulations - done), rng):
                 columns.append(_statistics(ties, net.directed, sources))
                 bar.update()
-    table = pd.concat(columns, axis=1, sort=True).fillna(0).astype(int)
-    table = table.loc[list(columns[0].index.unique(0))]
+    names = list(dict.fromkeys(name for name, _ in columns[0]))
+    rows = sorted(set().union(*columns), key=lambda row: (names.index(row[0]), row[1]))
+    index = pd.MultiIndex.from_tuples(rows, names=["statistic", "value"])
+    table = pd.DataFrame(np.array([[each.get(row, 0) for each in columns] for row in rows]), index)
     return GoodnessOfFit(table[0].rename("observed"), table.iloc[:, 1:])

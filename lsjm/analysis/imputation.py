@@ -19,13 +19,9 @@ from lsjm.data.join import check_views
 from lsjm.data.labels import find
 from lsjm.data.layout import check_dense_size, floats, in_own_unit
 from lsjm.estimators.learned import fit as fit_model
-from lsjm.estimators.shell import as_key, number
 from lsjm.inference.compiling import FULL, LEAST, LIGHT, tiered_jit
-from lsjm.inference.dependence import Coefficients, Dependence, Evidence
-from lsjm.inference.driver import Plan, Solver, solve
-from lsjm.inference.lbfgs import Lbfgs
+from lsjm.inference.dependence import Coefficients, Dependence, Evidence, regress_on_evidence
 from lsjm.inference.result import Fit
-from lsjm.model.families import Kind
 from lsjm.model.parameters import response_columns
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Attributes, Network, View, level_scores
@@ -47,16 +43,11 @@ class Imputation(NamedTuple):
     nodes: Sequence[Hashable]
 
 
-class _Build(NamedTuple):
-    kinds: tuple[Kind, ...]
-
-    def __call__(self, tolerance: Any, *data: Any) -> Solver:
-        evidence, values, weights, allowed, shape = data
-        return Lbfgs(Dependence(evidence, values, weights, allowed, shape, self.kinds), tolerance)
-
-
 def _effort(cells: Any) -> int:
     return LEAST if cells.size <= 2**12 else LIGHT if cells.size <= 2**16 else FULL
+
+
+_regress = tiered_jit(lambda objective: _effort(objective.values))(regress_on_evidence)
 
 
 @tiered_jit(lambda *arguments: _effort(arguments[2].offsets))
@@ -88,11 +79,8 @@ def _impute_one(fit: Fit, view: int, table: Attributes, networks: Sequence[Netwo
         chosen = np.random.default_rng(0).permutation(np.flatnonzero(gather.present))
     evidence, values, weights = gather(np.sort(chosen[:size]))
     parameters: Any = gather.fit.views[view]
-    data = evidence, floats(values), floats(weights), gather.allowed, shape_of(parameters)
-    arguments = number(1e-4, "tolerance"), *data
-    coefficients = solve(
-        Plan(_Build(table.kinds), 100, effort=_effort(values)), arguments, as_key(None)
-    ).views[0]
+    data: Any = evidence, floats(values), floats(weights), gather.allowed, shape_of(parameters)
+    coefficients = _regress(Dependence(*data, table.kinds))
 
     fills = []
     for part in np.split(rows, range(size, len(rows), size)):

@@ -88,9 +88,11 @@ def at_cells(
     return jax.device_put(namespace(parts).concatenate(parts, axis=-1)[..., :count])
 
 
-def row_blocks(rows: np.ndarray, width: int) -> Iterator[tuple[np.ndarray, int]]:
+def row_blocks(
+    rows: np.ndarray, width: int, cells: int = CELLS_AT_ONCE
+) -> Iterator[tuple[np.ndarray, int]]:
     """Rows in blocks of one size, whose predictions fit in memory, and how many are not padding."""
-    height = max(min(CELLS_AT_ONCE // width, len(rows)), 1)
+    height = max(min(cells // width, len(rows)), 1)
     for start in range(0, len(rows), height):
         yield np.resize(rows[start : start + height], height), min(height, len(rows) - start)
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from lsjm.analysis.access import check_fit, column_nodes, position_covariances, summarized
 from lsjm.data.join import check_views, match_columns, move, places_of
+from lsjm.data.keys import as_key
 from lsjm.data.labels import find, locate, plain, show
 from lsjm.data.layout import check_dense_size, floats, in_own_unit, to_scipy
-from lsjm.estimators.shell import as_key, bare, number, warn_unless_converged
+from lsjm.estimators.shell import bare, number, warn_unless_converged
 from lsjm.inference.clusters import log_joint
-from lsjm.inference.compiling import FULL, LIGHT
+from lsjm.inference.compiling import FULL, LEAST, LIGHT
 from lsjm.inference.driver import Plan, Solver, solve
 from lsjm.inference.lbfgs import Lbfgs
 from lsjm.inference.new_nodes import NewNodes, Sighting
@@ -91,9 +92,9 @@ def place_nodes(fit: Fit, *views: View | None) -> Fit:
             data[k] = _ties(move(view, places_of(view, nodes), nodes), fit, k, covariates[k])
     core = replace(bare(fit), covariates=None, memberships=None)
     arguments = core, jax.tree.map(floats, data), number(1e-5, "tolerance")
-    placed: Any = solve(
-        Plan(_build, 500, effort=LIGHT if len(nodes) <= 2000 else FULL), arguments, as_key(None)
-    )
+    cells = (len(nodes) - fit.n_nodes) * len(nodes)
+    effort = LEAST if cells <= 2**12 else LIGHT if len(nodes) <= 2000 else FULL
+    placed: Any = solve(Plan(_build, 500, effort=effort), arguments, as_key(None))
     warn_unless_converged(replace(placed, method="place_nodes"))
     names = ("column_labels", "covariate_names", "levels")
     named = tuple(

@@ -1,40 +1,63 @@
 """Each node's likeliest partners among those that it has no tie to."""
 
+import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from jaxtyping import Array
 from scipy.spatial import cKDTree
 
 from lsjm.analysis.access import column_nodes, network_number
 from lsjm.analysis.likelihood import matched_views
-from lsjm.analysis.links import at_cells, jitted_expected_ties, row_blocks
+from lsjm.analysis.links import at_cells, expected_ties, jitted_expected_ties, row_blocks
 from lsjm.data.labels import locate
-from lsjm.data.layout import check_dense_size, to_scipy
-from lsjm.estimators.shell import bare, check_count, progress_bar
+from lsjm.data.layout import MAX_NODES, check_dense_size, to_scipy
+from lsjm.estimators.progress import progress_bar
+from lsjm.estimators.shell import bare, check_count
+from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
+from lsjm.model.linalg import matmul
 from lsjm.model.parameters import link_factors
 from lsjm.model.views import Network
 from lsjm.report.frames import node_index
 
+CELLS_AT_ONCE = 2**22
 EXACT_PAIRS = 2**31
 GROUP, CANDIDATES = 512, 8192
 """A search of more pairs than that gives each group of similar nodes this many candidates."""
 
 
-def _best(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The places and values of each row's highest scores, in no order."""
-    places = np.argpartition(scores, -count, axis=1)[:, -count:]
-    return places, np.take_along_axis(scores, places, 1)
+@tiered_jit(by_fit, static_argnums=(1, 2))
+def _best_untied(fit: Fit, view: int, count: int, rows: Array, tied: Array) -> Any:
+    scores = expected_ties(fit, view, rows)
+    scores = jnp.where(jnp.isnan(scores), -jnp.inf, scores).at[*tied].set(-jnp.inf, mode="drop")
+    return jax.lax.top_k(scores, count)[::-1]
+
+
+@partial(jax.jit, static_argnums=0)
+def _best_candidates(count: int, own: Array, candidates: Array, tied: Array) -> Any:
+    scores = matmul(own, candidates.T).at[*tied].set(-jnp.inf, mode="drop")
+    return jax.lax.top_k(scores, count)[::-1]
+
+
+def _padded(cells: Any) -> np.ndarray:
+    """Cells followed by some that are out of range, so that few lengths occur."""
+    spare = 4 ** math.ceil(math.log(max(len(cells[0]), 1024), 4)) - len(cells[0])
+    return np.pad(
+        np.array(cells, np.int32), ((0, 0), (0, max(spare, 0))), constant_values=MAX_NODES
+    )
 
 
 def _search_all(fit: Fit, view: int, ties: Any, rows: np.ndarray, count: int) -> Iterator[Any]:
     done = 0
-    for block, size in row_blocks(rows, ties.shape[1]):
-        scores = np.array(jitted_expected_ties(fit, view, block))[:size]
-        scores[np.isnan(scores)] = scores[ties[block[:size]].nonzero()] = -np.inf
-        yield slice(done, done := done + size), *_best(scores, count)
+    for block, size in row_blocks(rows, ties.shape[1], CELLS_AT_ONCE):
+        best = _best_untied(fit, view, count, block, _padded(ties[block].nonzero()))
+        yield slice(done, done := done + size), *(np.asarray(x)[:size] for x in best)
 
 
 def _search_nearby(fit: Fit, view: int, ties: Any, rows: np.ndarray, count: int) -> Iterator[Any]:
@@ -45,12 +68,14 @@ def _search_nearby(fit: Fit, view: int, ties: Any, rows: np.ndarray, count: int)
     for group in np.split(order, range(GROUP, len(order), GROUP)):
         own = left[rows[group]]
         candidates = np.sort(np.argpartition(right @ own.mean(0), -size)[-size:])
-        scores = own @ right[candidates].T
         members, partners = ties[rows[group]].nonzero()
         places = np.searchsorted(candidates, partners).clip(max=size - 1)
         listed = candidates[places] == partners
-        scores[members[listed], places[listed]] = -np.inf
-        places, values = _best(scores, count)
+        tied = _padded((members[listed], places[listed]))
+        best = _best_candidates(
+            count, np.resize(own, (GROUP, own.shape[1])), right[candidates], tied
+        )
+        places, values = (np.asarray(x)[: len(group)] for x in best)
         yield group, candidates[places], values
 
 

@@ -11,8 +11,10 @@ from lsjm.analysis.attributes import predict_attributes
 from lsjm.analysis.links import predict_links
 from lsjm.analysis.scores import score_cells
 from lsjm.data.join import join
-from lsjm.data.splits import Split, cell_splits, host_generator, node_splits
-from lsjm.estimators.shell import as_key, check_count, progress_bar
+from lsjm.data.keys import as_key, host_generator
+from lsjm.data.splits import Split, cell_splits, node_splits
+from lsjm.estimators.progress import progress_bar
+from lsjm.estimators.shell import check_count
 from lsjm.inference.result import Fit
 from lsjm.model.cells import observed_counts, value_sums
 from lsjm.model.views import Attributes, Network, View, level_scores

@@ -13,20 +13,24 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 
 from lsjm.data.labels import show
-from lsjm.data.text import LABEL_NAMES, WEAK_LABEL_NAMES
+from lsjm.data.text import LABEL_NAMES, WEAK_LABEL_NAMES, strip
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SEPARATORS = ("\t", ";", ",", "|", " ")
 _COMMENT = r"[ \t]*\"?(?:[#%]+(?:[ \t].*)?|%%.*|```\w*)"
+_PLAIN_SPACES = np.frompyfunc(lambda cell: cell.replace("\xa0", " "), 1, 1)
+# Before version 3.1, pandas can get a number's last digit wrong unless it is asked not to.
+_EXACT = {"float_precision": "round_trip"} if pd.__version__.split(".") < ["3", "1"] else {}
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
@@ -92,6 +96,7 @@ class Sheet:
                 index_col=None,
                 skipinitialspace=True,
                 keep_default_na=False,
+                **_EXACT,
                 **options,
             )
         except pd.errors.ParserError as error:
@@ -99,18 +104,40 @@ class Sheet:
             cause = re.sub(r"(?<=line )\d+", lambda m: str(int(m[0]) + above), str(error))
             raise ValueError(f"{self.path} is not one table: {cause.strip()}") from None
 
-    def strings(self, header: bool) -> pd.DataFrame:
-        """Every cell as stripped text, without empty rows and unnamed empty columns."""
-        frame = self.parse(self.text[self.start :], dtype=str).fillna("")
-        if not header:
-            frame = pd.concat([pd.DataFrame([self.first], dtype=str), frame], ignore_index=True)
-        frame = frame.apply(lambda column: column.str.strip())
-        if self.holds("\xa0"):
-            frame = frame.replace("\xa0", " ", regex=True)
-        filled = frame.ne("")
-        keep = [bool(name and header) or used for name, used in zip(self.first, filled.any())]
-        frame = frame.set_axis(self.first, axis=1) if header else frame
-        return frame.loc[filled.any(axis=1), keep].reset_index(drop=True)
+    def cells(self, header: bool, numeric: Sequence[int] = ()) -> pd.DataFrame:
+        """Every cell as stripped text, without empty rows and unnamed empty columns.
+
+        Those of the `numeric` columns that hold only plain numerals come as floats, far sooner.
+        """
+        frame = self._with_numbers(numeric) if numeric else None
+        if frame is None:
+            frame = self.parse(self.text[self.start :], dtype=object, na_filter=False)
+        columns, has_no_break = [frame[k].to_numpy() for k in frame], self.holds("\xa0")
+        for k, column in enumerate(columns):
+            if column.dtype == object:
+                column = strip(
+                    column if header else np.append(np.array(self.first[k], object), column)
+                )
+                columns[k] = _PLAIN_SPACES(column) if has_no_break else column
+        filled = np.array([x != "" if x.dtype == object else ~np.isnan(x) for x in columns])
+        rows = filled.any(0)
+        if not rows.all() and any(column.dtype != object for column in columns):
+            return self.cells(header)  # Only the text tells an empty row from a row of NA.
+        kept = [k for k, name in enumerate(self.first) if (name and header) or filled[k].any()]
+        frame = pd.DataFrame({k: columns[k][rows] for k in kept}, copy=False)
+        return frame.set_axis([self.first[k] for k in kept], axis=1) if header else frame
+
+    def _with_numbers(self, columns: Sequence[int]) -> pd.DataFrame | None:
+        # Among semicolons, a point may be a thousands separator.
+        if self.separator == ";" and self.holds("."):
+            return None
+        rows, missing = self.text[self.start :], ["", "NA"]
+        top = self.parse(rows, nrows=100, na_values=missing)
+        numbers = [k for k in columns if top.dtypes[k].kind in "if"]
+        types = dict.fromkeys(top, object) | dict.fromkeys(numbers, float)
+        with contextlib.suppress(ValueError):
+            return self.parse(rows, dtype=types, na_values=dict.fromkeys(numbers, missing))
+        return None
 
 
 def read_sheet(path: str | os.PathLike[str], sheet: str | None) -> Sheet:
@@ -172,6 +199,8 @@ def _find_separator(lines: list[str]) -> str:
     """The separator that cuts most lines into the same number of fields. Spaces come last."""
 
     def agreement(separator: str) -> float:
+        if not any(separator in line or (separator == " " and "\t" in line) for line in lines):
+            return 0
         rows = [_split(line, separator) for line in lines]
         width = _usual_width(rows)
         return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0

@@ -21,6 +21,7 @@ from lsjm.data.text import (
     parse_numbers,
     simple_name,
     to_pandas,
+    without_repeated_header,
 )
 from lsjm.model.families import CATEGORICAL, MAX_LEVELS
 from lsjm.model.views import Labels
@@ -41,20 +42,30 @@ def read_table_file(
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """A typed frame. The labels and declared categories keep their spelling."""
     sheet = read_sheet(path, sheet_name)
-    frame = sheet.strings(header=True)
+    declared = (
+        {simple_name(k): v for k, v in families.items()} if hasattr(families, "items") else {}
+    )
+    spelled = {
+        "",
+        "name",
+        *LABEL_NAMES,
+        *declared,
+        simple_name(nodes if isinstance(nodes, str) else ""),
+    }
+    # The labels may be in the first column or, after a column of row numbers, in the second.
+    first = 2 if simple_name(sheet.first[0]) in ("", "unnamed0") else 1
+    names = list(enumerate(sheet.first))[first:]
+    frame = sheet.cells(True, [k for k, name in names if simple_name(name) not in spelled])
     if re.fullmatch(r"-?[\d.]+([eE][-+]\d+)?", frame.columns[0]):
         raise ValueError(f"{path} starts with numbers. Add a first row that names the columns.")
     as_labels(frame.columns, what="column")
-    frame = frame[~frame.eq(list(frame.columns)).all(axis=1)].reset_index(drop=True)
+    frame = without_repeated_header(frame)
     label = label_column(frame, nodes)
     notes = sheet.notes
     if label is not None and _ends_in_totals(frame, label):
         frame, notes = frame[:-1], (*notes, "skipped the row of totals")
     if label is None and nodes is None:
         notes += ("no column of node labels found, so rows count from 0 (nodes= names one)",)
-    declared = (
-        {simple_name(k): v for k, v in families.items()} if hasattr(families, "items") else {}
-    )
 
     def typed(name: Hashable) -> Any:
         if name == label:
@@ -67,11 +78,9 @@ def read_table_file(
             if chosen is None or simple_name(name) in map(simple_name, chosen):
                 raise
             numbers = None
-        if (
-            numbers is None
-            or not len(numbers)
-            or frame[name].iloc[np.argmax(~np.isnan(numbers))].lower() in TRUTH
-        ):
+        if numbers is None or not len(numbers):
+            return clean(frame[name])
+        if str(frame[name].iloc[np.argmax(~np.isnan(numbers))]).lower() in TRUTH:
             return clean(frame[name])
         whole = (np.abs(numbers) < 2**53).all() and (numbers == numbers.round()).all()
         return numbers.astype(np.int64) if whole else numbers
@@ -90,7 +99,7 @@ def _ends_in_totals(frame: pd.DataFrame, label: Hashable) -> bool:
 def listed_nodes(table: Any) -> Any:
     """The labels in a node table, which is a frame or the path of a file."""
     is_file = isinstance(table, str | os.PathLike)
-    frame = read_sheet(table, None).strings(header=True) if is_file else to_pandas(table)
+    frame = read_sheet(table, None).cells(header=True) if is_file else to_pandas(table)
     label = label_column(frame, None)
     if is_file and frame.shape[1] == 1:
         label = frame.columns[0]

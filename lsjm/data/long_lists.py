@@ -10,7 +10,7 @@ import pandas as pd
 from lsjm.data.edges import EdgeTable, default_names, from_frame, named_ends
 from lsjm.data.files import Sheet
 from lsjm.data.sources import Reading
-from lsjm.data.text import is_number
+from lsjm.data.text import is_number, strip
 from lsjm.data.threads import in_pieces, in_threads
 
 LEAST_BYTES = 2**14
@@ -94,7 +94,7 @@ def _columns(
             _require(_has_plain_numerals(text, codes, sheet.separator))
             _require(all(columns[k].dtype.kind in "if" for k in numbers))
         for k in texts:
-            columns[k] = np.frompyfunc(str.strip, 1, 1)(columns[k])
+            columns[k] = strip(columns[k])
         for k in ends:
             columns[k] = _trimmed(columns[k]) if as_names else _narrowed(columns[k])
         return columns

@@ -13,7 +13,7 @@ from lsjm.data.files import Sheet, format_of, naming, read_bytes, read_sheet
 from lsjm.data.labels import show
 from lsjm.data.long_lists import read_long_list
 from lsjm.data.sources import Reading
-from lsjm.data.text import MISSING, exact_labels, is_number, matrix_numbers
+from lsjm.data.text import MISSING, exact_labels, is_number, matrix_numbers, without_repeated_header
 
 
 def read_network_file(path: str | os.PathLike[str], reading: Reading) -> Any:
@@ -49,7 +49,7 @@ def read_matrix_market(path: str | os.PathLike[str]) -> Any:
 
 
 def _any_table(sheet: Sheet, reading: Reading) -> Any:
-    cells = sheet.strings(header=False)
+    cells = sheet.cells(header=False)
     first, rest = cells.iloc[0].tolist(), cells.iloc[1:].reset_index(drop=True)
     named = named_ends(first) is not None or reading.source is not None
     if not (named and len(first) <= 3) and reading.source is None:
@@ -63,9 +63,7 @@ def _any_table(sheet: Sheet, reading: Reading) -> Any:
     )
     if not header:
         return from_frame(cells.set_axis(default_names(len(first)), axis=1), reading)
-    rest = rest.set_axis(first, axis=1)
-    # Tables that were pasted together repeat their header.
-    rest = rest[~rest.eq(first).all(axis=1)].reset_index(drop=True)
+    rest = without_repeated_header(rest.set_axis(first, axis=1))
     # R and pandas write row numbers under an empty heading.
     return from_frame(rest.iloc[:, 1:] if first[0] == "" and len(first) > 2 else rest, reading)
 

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from lsjm.data.join import check_views
+from lsjm.data.keys import host_generator
 from lsjm.data.layout import (
     Coordinates,
     coordinates,
@@ -48,13 +49,6 @@ class Split(NamedTuple):
                 for labels, index in zip(names, (self.rows, self.columns))
             ]
         )
-
-
-def host_generator(key: Any) -> np.random.Generator:
-    """NumPy's generator, seeded by a key or an integer. None is a fixed seed."""
-    if isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key):
-        key = jax.random.key_data(key)
-    return np.random.default_rng(np.ravel(0 if key is None else key))
 
 
 def hold_out(view: View, share: float = 0.1, *, key: Any = None) -> Split:

@@ -18,6 +18,8 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 _WHOLE = r"0|-?[1-9][0-9]{0,17}"
 _AS_FLOAT = r"(0|[1-9][0-9]{0,14})\.0+|[0-9](\.[0-9]+)?[eE]\+(0[0-9]|1[0-4])"
 
+strip = np.frompyfunc(str.strip, 1, 1)
+
 
 def to_pandas(frame: Any) -> pd.DataFrame:
     """A pandas frame from a pandas or Polars one, without needing Arrow."""
@@ -49,6 +51,13 @@ def find_column(frame: pd.DataFrame, name: Hashable, argument: str) -> Hashable:
     return alike[0]
 
 
+def without_repeated_header(frame: pd.DataFrame) -> pd.DataFrame:
+    """Tables that were pasted together repeat their header."""
+    alike = frame[frame.iloc[:, 0].to_numpy(object) == frame.columns[0]]
+    repeats = alike.index[(alike.to_numpy(object) == frame.columns.to_numpy(object)).all(1)]
+    return frame.drop(repeats).reset_index(drop=True) if len(repeats) else frame
+
+
 def is_number(cell: str) -> bool:
     """Whether a cell is a numeral in some spelling, or missing."""
     return cell.lower() in MISSING or bool(_NUMBER.fullmatch(cell))
@@ -63,9 +72,10 @@ def exact_labels(labels: Any) -> Any:
     index = pd.Index(labels)
     if not len(index) or index.inferred_type != "string" or not is_number(index[-1]):
         return index
-    whole = index.str.fullmatch(_WHOLE)
-    if whole.all():
+    lines = "\n".join(index.tolist()) + "\n"
+    if lines.count("\n") == len(index) and re.fullmatch(f"(?:(?:{_WHOLE})\n)*+", lines):
         return index.astype("int64")
+    whole = index.str.fullmatch(_WHOLE)
     # R writes node 100000 as 1e+05, and pandas writes 7 as 7.0 once its column has had a gap.
     rest = index[~whole]
     if not rest.str.fullmatch(_AS_FLOAT).all() or (rest.astype(float).to_numpy() % 1).any():

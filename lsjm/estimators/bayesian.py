@@ -15,11 +15,12 @@ from jaxtyping import Array
 from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 
 from lsjm.data.join import join
+from lsjm.data.keys import as_key
 from lsjm.data.layout import check_dense_size
 from lsjm.estimators.learned import fit as fit_learned
+from lsjm.estimators.progress import progress_bar
 from lsjm.estimators.shell import (
     ConvergenceWarning,
-    as_key,
     bare,
     check_count,
     check_dim,
@@ -27,7 +28,6 @@ from lsjm.estimators.shell import (
     label,
     number,
     prepare,
-    progress_bar,
 )
 from lsjm.estimators.variational import checked_priors, fit_lsjm
 from lsjm.inference.bayesian import BayesianModel

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from jaxtyping import Array
 
 from lsjm.data.join import check_views, join
+from lsjm.data.keys import as_key
 from lsjm.data.labels import find, show
 from lsjm.estimators.shell import (
-    as_key,
     check_dim,
     check_init,
     fastest_solver,

@@ -11,8 +11,10 @@ import numpy as np
 from jaxtyping import Array
 
 from lsjm.data.join import without_labels
+from lsjm.data.keys import as_key
 from lsjm.data.labels import locate, show
 from lsjm.data.layout import EXACT_CELLS, choose_layout, floats, worth_sampling
+from lsjm.estimators.progress import progress_bar
 from lsjm.inference.compiling import LIGHT, under_trace
 from lsjm.inference.driver import Plan, Solver, solve, solve_in_stages
 from lsjm.inference.lbfgs import Lbfgs
@@ -42,18 +44,6 @@ ADVICE = {
 
 class ConvergenceWarning(RuntimeWarning):
     """A fit stopped before it converged. `fit.info.status` says how."""
-
-
-def as_key(key: Any) -> Array:
-    """A typed key. None is a fixed one, and an integer is a seed."""
-    if key is None:
-        return jax.random.wrap_key_data(jax.device_put(np.zeros(2, np.uint32)), impl="threefry2x32")
-    if isinstance(key, numbers.Integral):
-        return jax.random.key(int(key))
-    if not hasattr(key, "dtype"):
-        raise TypeError(f"Expected a key such as jax.random.key(0), not {type(key).__name__}.")
-    is_typed = jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
-    return key if is_typed else jax.random.wrap_key_data(key)
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
@@ -158,14 +148,6 @@ def run(plan: Plan, arguments: Any, key: Any, progress: bool | None = None) -> F
         with progress_bar(progress, total) as bar:
             fit = solve_in_stages(plan, arguments, key, bar.update)
     return replace(fit, sampled=is_sampled(arguments))
-
-
-def progress_bar(progress: bool | None, total: int | None, unit: str = "step") -> Any:
-    """A bar that shows at once if `progress`, after three seconds if None, and never if False."""
-    from tqdm import tqdm
-
-    delay = 0 if progress else 3
-    return tqdm(total=total, unit=unit, delay=delay, disable=progress is False, leave=False)
 
 
 def label(fit: Fit, views: Sequence[View], labels: Labels) -> Fit:

@@ -120,12 +120,7 @@ def aligned_draws(model: BayesianModel, start: Start, values: dict[str, Array]) 
                 return dataclasses.replace(view, intercepts=intercepts, loadings=loadings)
             if source.two_mode:
                 columns = matmul(view.column_positions - shift, rotation)
-                effects = (
-                    jnp.zeros(len(columns))
-                    if view.receiver_effects is None
-                    else view.receiver_effects
-                )
-                view = dataclasses.replace(view, column_positions=columns, receiver_effects=effects)
+                view = dataclasses.replace(view, column_positions=columns)
             return unstandardize(view, source.covariate_units)
 
         return tuple(map(of_view, model.sources, model.views(values)))

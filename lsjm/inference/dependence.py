@@ -2,16 +2,19 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from lsjm.inference.driver import final_state
+from lsjm.inference.lbfgs import Lbfgs
 from lsjm.inference.objective import Objective
-from lsjm.inference.result import Fit, Info
 from lsjm.model.blocks import by_family
 from lsjm.model.families import Kind
 from lsjm.model.linalg import matmul, sum_all
 from lsjm.model.pytree import pytree, static
 
+TOLERANCE, MAX_STEPS = 1e-4, 100
 OWN_VARIANCE = 0.04
 """The prior variance of a response's coefficient of a clue, around that of all responses."""
 CORE, SLOPE, TAIL = 0.2, 2.0, 3.0
@@ -65,11 +68,11 @@ class Dependence(Objective):
         own = jnp.zeros_like(self.evidence.clues[:, 0])
         return Coefficients(own[0], own[:, :1], own, jnp.zeros(self.allowed.shape))
 
-    def _masked(self, point: Coefficients) -> Coefficients:
+    def masked(self, point: Coefficients) -> Coefficients:
         return point._replace(direct=point.direct * self.allowed)
 
     def loss(self, point: Coefficients) -> Array:
-        eta = self._masked(point).predictors(self.evidence)
+        eta = self.masked(point).predictors(self.evidence)
         cumulants = by_family(self.kinds, lambda f, x, s: f.cumulant(x, s), eta, self.shape)
         loss = sum_all(self.weights * (cumulants - self.values * eta))
         loss += (jnp.sum(point.intercepts**2) + jnp.sum(point.common**2)) / 2
@@ -78,7 +81,7 @@ class Dependence(Objective):
         return loss + SLOPE * TAIL * jnp.sum(jnp.log((TAIL + sizes) / (TAIL + CORE)))
 
     def metric(self, point: Coefficients) -> Coefficients:
-        eta = self._masked(point).predictors(self.evidence)
+        eta = self.masked(point).predictors(self.evidence)
         curvature = by_family(self.kinds, lambda f, x, s: f.curvature(x, s), eta, self.shape)
         curvature *= self.weights > 0
         own = jnp.sum(curvature * self.evidence.clues**2, 1)
@@ -90,6 +93,7 @@ class Dependence(Objective):
             1 / (matmul(self.evidence.inputs.T**2, curvature) + prior),
         )
 
-    def result(self, point: Coefficients, info: Info) -> Fit:
-        """The coefficients travel in the place of a view's parameters."""
-        return Fit(point.direct, (self._masked(point),), info=info)  # type: ignore[arg-type]
+
+def regress_on_evidence(objective: Dependence) -> Coefficients:
+    solver = Lbfgs(objective, jnp.asarray(TOLERANCE))
+    return objective.masked(final_state(solver, jax.random.key(0), MAX_STEPS).parameters)

@@ -76,6 +76,13 @@ def _end(solver: Solver, loop: Loop) -> Fit:
     return dataclasses.replace(fit, info=fit.info._replace(status=status))
 
 
+def final_state(solver: Solver, key: Array, max_steps: int) -> Any:
+    """Where a solver stops, for a problem whose result is not a fit."""
+    return _advance(
+        solver, _begin(solver, key, jnp.zeros((), int), max_steps), max_steps, 1.0
+    ).state
+
+
 def _better(best: Loop, new: Loop, forced: Array | bool) -> Loop:
     wins = (new.report.loss < best.report.loss) | jnp.isnan(best.report.loss) | (best.steps == 0)
     return jax.tree.map(partial(jnp.where, wins | forced), new, best)

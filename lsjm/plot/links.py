@@ -11,7 +11,8 @@ from lsjm.analysis.likelihood import matched_views
 from lsjm.analysis.links import at_cells, jitted_expected_ties
 from lsjm.analysis.scores import auc, roc_curve
 from lsjm.analysis.validation import Validation
-from lsjm.data.splits import host_generator, observed_cells
+from lsjm.data.keys import host_generator
+from lsjm.data.splits import observed_cells
 from lsjm.inference.result import Fit
 from lsjm.model.views import Network
 from lsjm.plot.style import COLORS, GREY, axes, text

@@ -60,7 +60,8 @@ def to_frame(fit: Fit, view: int | None) -> pd.DataFrame:
         return pd.DataFrame(columns | _numbered("loading", parameters.loadings.T), index)
     if parameters.column_positions is not None:
         columns = _numbered("z", parameters.column_positions)
-        columns["effect"] = np.asarray(parameters.receiver_effects)
+        effects = parameters.receiver_effects
+        columns["effect"] = 0.0 if effects is None else np.asarray(effects)
         return pd.DataFrame(columns, node_index(column_nodes(fit, view)))
     table = pd.DataFrame(estimates(fit, view), columns=["term", "estimate", "standard_error"])
     return table.set_index("term")
