@@ -87,6 +87,14 @@ def test_top_links_are_the_best_of_the_untied(karate, karate_fit):
     assert len(lsjm.top_links(karate_fit, karate.network, 99, nodes=[33])) == 33 - 17
 
 
+def test_top_links_of_a_wide_network_are_exact():
+    sim = lsjm.simulate.joint(0, n_nodes=333, dim=2, n_attributes=0)
+    chances = np.where(sim.network.to_array() == 0, lsjm.predict_links(sim.truth), -1)
+    top = lsjm.top_links(sim.truth, sim.network, 4)
+    np.testing.assert_allclose(top["expected"], -np.sort(-chances, 1)[:, :4].ravel(), rtol=1e-5)
+    np.testing.assert_allclose(top["expected"], chances[top["node"], top["partner"]], rtol=1e-5)
+
+
 def test_the_shortlist_finds_most_top_links(monkeypatch):
     sim = lsjm.simulate.sparse(0, n_nodes=3000, n_edges=15_000, dim=2)
     monkeypatch.setattr(recommendation, "CANDIDATES", 300)

@@ -74,7 +74,7 @@ def test_a_large_network_learns_that_its_nodes_fall_into_groups():
     ties = scipy.sparse.csr_array((rows != columns, (rows, columns)), (size, size))
     fit = lsjm.fit(lsjm.network(ties + ties.T), dim=3, max_steps=80, progress=False)
     groups = np.asarray(fit.positions).reshape(-1, 4, 3)
-    # Under a normal prior, about a tenth of the variance stays within the groups.
+    # Under a normal prior, a sixth of the variance stays within the groups.
     assert groups.var(0).mean() < 0.03 * groups.var() and fit.memberships is None
 
 

@@ -79,8 +79,8 @@ def _impute_one(fit: Fit, view: int, table: Attributes, networks: Sequence[Netwo
         chosen = np.random.default_rng(0).permutation(np.flatnonzero(gather.present))
     evidence, values, weights = gather(np.sort(chosen[:size]))
     parameters: Any = gather.fit.views[view]
-    data: Any = evidence, floats(values), floats(weights), gather.allowed, shape_of(parameters)
-    coefficients = _regress(Dependence(*data, table.kinds))
+    data: Any = floats(values), floats(weights), gather.allowed, shape_of(parameters), table.kinds
+    coefficients = _regress(Dependence(evidence, *data))
 
     fills = []
     for part in np.split(rows, range(size, len(rows), size)):

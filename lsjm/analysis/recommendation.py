@@ -32,17 +32,30 @@ GROUP, CANDIDATES = 512, 8192
 """A search of more pairs than that gives each group of similar nodes this many candidates."""
 
 
+def _highest(scores: Array, tied: Array, count: int) -> tuple[Array, Array]:
+    """The places and values of each row's highest scores, leaving out the `tied` cells.
+
+    They lie in the bundles of columns with the highest maxima, which are quick to find.
+    """
+    height, width = scores.shape
+    depth = min(max(width // (8 * count), 1), 32)
+    scores = jnp.where(jnp.isnan(scores), -jnp.inf, scores)
+    scores = jnp.pad(scores, ((0, 0), (0, -width % depth)), constant_values=-jnp.inf)
+    bundles = scores.at[*tied].set(-jnp.inf, mode="drop").reshape(height, depth, -1)
+    best = jax.lax.top_k(bundles.max(1), count)[1][:, None]
+    values, inner = jax.lax.top_k(jnp.take_along_axis(bundles, best, 2).reshape(height, -1), count)
+    places = (jnp.arange(depth)[:, None] * bundles.shape[2] + best).reshape(height, -1)
+    return jnp.minimum(jnp.take_along_axis(places, inner, 1), width - 1), values
+
+
 @tiered_jit(by_fit, static_argnums=(1, 2))
-def _best_untied(fit: Fit, view: int, count: int, rows: Array, tied: Array) -> Any:
-    scores = expected_ties(fit, view, rows)
-    scores = jnp.where(jnp.isnan(scores), -jnp.inf, scores).at[*tied].set(-jnp.inf, mode="drop")
-    return jax.lax.top_k(scores, count)[::-1]
+def _best_untied(fit: Fit, view: int, count: int, rows: Array, tied: Array) -> tuple[Array, Array]:
+    return _highest(expected_ties(fit, view, rows), tied, count)
 
 
 @partial(jax.jit, static_argnums=0)
-def _best_candidates(count: int, own: Array, candidates: Array, tied: Array) -> Any:
-    scores = matmul(own, candidates.T).at[*tied].set(-jnp.inf, mode="drop")
-    return jax.lax.top_k(scores, count)[::-1]
+def _best_candidates(count: int, own: Array, candidates: Array, tied: Array) -> tuple[Array, Array]:
+    return _highest(matmul(own, candidates.T), tied, count)
 
 
 def _padded(cells: Any) -> np.ndarray:
