@@ -13,9 +13,9 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lsjm
-from lsjm.data import long_lists
-from lsjm.data.files import read_sheet
-from lsjm.data.sources import Reading
+from lsjm.data.files import long_lists
+from lsjm.data.files.sheets import read_sheet
+from lsjm.data.ties import Reading
 
 NAN = np.nan
 NAMES = ("007", "Ann Lee", "NA", "Zoë")

@@ -8,8 +8,8 @@ import numpy as np
 
 from lsjm.data.labels import find, locate, show
 from lsjm.data.layout import Coordinates, check_dense_size, namespace
-from lsjm.data.sources import Reading, is_frame, load
-from lsjm.data.ties import Ties
+from lsjm.data.sources import is_frame, load
+from lsjm.data.ties import Reading, Ties
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Labels, counted, spell_out
 

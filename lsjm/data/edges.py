@@ -10,7 +10,6 @@ import pandas as pd
 from lsjm.data.labels import as_labels, find, show
 from lsjm.data.layout import Coordinates
 from lsjm.data.numbering import number_nodes
-from lsjm.data.sources import Reading
 from lsjm.data.text import (
     clean,
     exact_labels,
@@ -19,7 +18,7 @@ from lsjm.data.text import (
     simple_name,
     to_pandas,
 )
-from lsjm.data.ties import Ties
+from lsjm.data.ties import Reading, Ties
 
 END_NAMES = (
     ("source", "target"),

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lsjm.data.files import read_sheet
+from lsjm.data.files.sheets import read_sheet
 from lsjm.data.labels import as_labels, show
 from lsjm.data.text import (
     LABEL_NAMES,
-    TRUTH,
     WEAK_LABEL_NAMES,
     clean,
     exact_labels,
@@ -21,7 +20,6 @@ from lsjm.data.text import (
     parse_numbers,
     simple_name,
     to_pandas,
-    without_repeated_header,
 )
 from lsjm.model.families import CATEGORICAL, MAX_LEVELS
 from lsjm.model.views import Labels
@@ -35,65 +33,6 @@ class Column(NamedTuple):
     values: np.ndarray
     family: str | None
     levels: Labels = None
-
-
-def read_table_file(
-    path: str | os.PathLike[str], sheet_name: str | None, nodes: Any, families: Any, chosen: Any
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """A typed frame. The labels and declared categories keep their spelling."""
-    sheet = read_sheet(path, sheet_name)
-    declared = (
-        {simple_name(k): v for k, v in families.items()} if hasattr(families, "items") else {}
-    )
-    spelled = {
-        "",
-        "name",
-        *LABEL_NAMES,
-        *declared,
-        simple_name(nodes if isinstance(nodes, str) else ""),
-    }
-    # The labels may be in the first column or, after a column of row numbers, in the second.
-    first = 2 if simple_name(sheet.first[0]) in ("", "unnamed0") else 1
-    names = list(enumerate(sheet.first))[first:]
-    frame = sheet.cells(True, [k for k, name in names if simple_name(name) not in spelled])
-    if re.fullmatch(r"-?[\d.]+([eE][-+]\d+)?", frame.columns[0]):
-        raise ValueError(f"{path} starts with numbers. Add a first row that names the columns.")
-    as_labels(frame.columns, what="column")
-    frame = without_repeated_header(frame)
-    label = label_column(frame, nodes)
-    notes = sheet.notes
-    if label is not None and _ends_in_totals(frame, label):
-        frame, notes = frame[:-1], (*notes, "skipped the row of totals")
-    if label is None and nodes is None:
-        notes += ("no column of node labels found, so rows count from 0 (nodes= names one)",)
-
-    def typed(name: Hashable) -> Any:
-        if name == label:
-            return exact_labels(frame[name])
-        if declared.get(simple_name(name)) == CATEGORICAL:
-            return clean(frame[name])
-        try:
-            numbers = parse_numbers(frame[name], sheet.separator == ";")
-        except ValueError:
-            if chosen is None or simple_name(name) in map(simple_name, chosen):
-                raise
-            numbers = None
-        if numbers is None or not len(numbers):
-            return clean(frame[name])
-        if str(frame[name].iloc[np.argmax(~np.isnan(numbers))]).lower() in TRUTH:
-            return clean(frame[name])
-        whole = (np.abs(numbers) < 2**53).all() and (numbers == numbers.round()).all()
-        return numbers.astype(np.int64) if whole else numbers
-
-    return pd.DataFrame({name: typed(name) for name in frame}), notes
-
-
-def _ends_in_totals(frame: pd.DataFrame, label: Hashable) -> bool:
-    """A node may be called Total, but its values would not be the sums of the others'."""
-    if len(frame) < 3 or not re.search("(?i)total|sum", frame[label].iloc[-1]):
-        return False
-    numbers = frame.apply(pd.to_numeric, errors="coerce")
-    return bool((np.isclose(numbers[:-1].sum(), numbers.iloc[-1]) & numbers.iloc[-1].ne(0)).any())
 
 
 def listed_nodes(table: Any) -> Any:

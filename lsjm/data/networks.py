@@ -21,8 +21,8 @@ from lsjm.data.layout import (
     sparse_scale,
     standardize,
 )
-from lsjm.data.sources import Reading, read_edge_table, read_layers, read_ties
-from lsjm.data.ties import Ties, settle_list, settle_matrix
+from lsjm.data.sources import read_edge_table, read_layers, read_ties
+from lsjm.data.ties import Reading, Ties, settle_list, settle_matrix
 from lsjm.model.cells import Cells, Dense
 from lsjm.model.families import FAMILIES, MAX_LEVELS, Kind
 from lsjm.model.pytree import is_traced

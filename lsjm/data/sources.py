@@ -2,27 +2,14 @@
 
 import os
 from collections.abc import Hashable, Iterator, Set
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lsjm.data.labels import as_labels, find, show
 from lsjm.data.layout import Coordinates, scatter_rows
-from lsjm.data.ties import Ties
+from lsjm.data.ties import Reading, Ties
 from lsjm.model.pytree import is_traced
-
-
-class Reading(NamedTuple):
-    """The arguments of `network` that bear on reading."""
-
-    nodes: Any = None
-    family: str = "bernoulli"
-    weight: Hashable = None
-    two_mode: bool | None = None
-    source: Hashable = None
-    target: Hashable = None
-    header: bool | None = None
-    sheet: str | None = None
 
 
 def is_frame(data: Any) -> bool:
@@ -41,7 +28,7 @@ def read_nodes(nodes: Any, size: int | None = None) -> tuple[Hashable, ...]:
 def load(data: Any, reading: Reading) -> Any:
     """A matrix, a graph, a labelled square frame or an `EdgeTable`."""
     if isinstance(data, str | os.PathLike):
-        from lsjm.data.network_files import read_network_file
+        from lsjm.data.files.networks import read_network_file
 
         return read_network_file(data, reading)
     if isinstance(data, Iterator | Set):

@@ -93,10 +93,10 @@ def _copy(data: Any) -> Any:
 
 
 def _read_file(path: Any, sheet: str | None, nodes: Any, families: Families, chosen: Any) -> Any:
-    from lsjm.data.files import format_of
-    from lsjm.data.frames import read_table_file
-    from lsjm.data.graph_files import GRAPH_READERS, drawing_columns, read_graph
-    from lsjm.data.network_files import read_matrix_market
+    from lsjm.data.files.graphs import GRAPH_READERS, drawing_columns, read_graph
+    from lsjm.data.files.networks import read_matrix_market
+    from lsjm.data.files.sheets import format_of
+    from lsjm.data.files.tables import read_table_file
 
     ending = format_of(path)
     if ending in GRAPH_READERS:

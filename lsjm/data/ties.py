@@ -1,7 +1,8 @@
 """Ties as they were read, before they are checked and stored."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,19 @@ from lsjm.data.labels import show
 from lsjm.data.layout import Coordinates, distinct_part
 from lsjm.data.threads import in_pieces
 from lsjm.model.views import Labels, counted, spell_out
+
+
+class Reading(NamedTuple):
+    """The arguments of `network` that bear on reading."""
+
+    nodes: Any = None
+    family: str = "bernoulli"
+    weight: Hashable = None
+    two_mode: bool | None = None
+    source: Hashable = None
+    target: Hashable = None
+    header: bool | None = None
+    sheet: str | None = None
 
 
 @dataclasses.dataclass

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from lsjm.data.files import format_of, naming, read_text
+from lsjm.data.files.sheets import format_of, naming, read_text
 from lsjm.data.text import exact_labels
 
 

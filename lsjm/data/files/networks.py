@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from lsjm.data.edges import EdgeTable, default_names, from_frame, named_ends, unequal_names
-from lsjm.data.files import Sheet, format_of, naming, read_bytes, read_sheet
+from lsjm.data.files.long_lists import read_long_list
+from lsjm.data.files.sheets import Sheet, format_of, naming, read_bytes, read_sheet
 from lsjm.data.labels import show
-from lsjm.data.long_lists import read_long_list
-from lsjm.data.sources import Reading
 from lsjm.data.text import MISSING, exact_labels, is_number, matrix_numbers, without_repeated_header
+from lsjm.data.ties import Reading
 
 
 def read_network_file(path: str | os.PathLike[str], reading: Reading) -> Any:
     """A matrix, a labelled frame, a graph or an `EdgeTable`."""
-    from lsjm.data.graph_files import GRAPH_READERS, read_graph
+    from lsjm.data.files.graphs import GRAPH_READERS, read_graph
 
     ending = format_of(path)
     if ending == ".mtx":

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from lsjm.data.edges import EdgeTable, default_names, from_frame, named_ends
-from lsjm.data.files import Sheet
-from lsjm.data.sources import Reading
+from lsjm.data.files.sheets import Sheet
 from lsjm.data.text import is_number, strip
 from lsjm.data.threads import in_pieces, in_threads
+from lsjm.data.ties import Reading
 
 LEAST_BYTES = 2**14
 """Shorter files are tidied cell by cell, as are those that turn out not to be regular."""
