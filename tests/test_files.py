@@ -345,6 +345,10 @@ LONG = {
     "R write.csv": ('"","from","to"\n' + _edges('"1",{}'), True),
     "thousands": ("from;to;weight\n" + _edges(mark=";", rest="{}.000,0"), True),
     "pandas unnamed columns": ("0,1\n" + _edges("n{}", "n{}"), False),
+    "19 digits": ("from,to\n" + _edges("1000000000000000{:03}", "2000000000000000{:03}"), True),
+    "late values": ("from,to,w\n" + "1,2,\n" * 120 + _edges(rest="{}"), True),
+    "a heading that recurs": ("user,film,n,kind\n" + _edges("u{}", "f{}", "{},film"), False),
+    "a header respelled": ('"from","to"\n' + _edges() + "from, to", False),
     "an empty row": ("from,to\n" + _edges() + ",\n", False),
     "pasted twice": (2 * ("from,to\n" + _edges("n{}")), False),
     "a name over two lines": ("from,to\n" + _edges() + f'"{"a" * 30}\n{"b" * 30}",1\n', False),
@@ -375,3 +379,19 @@ def test_a_long_table_keeps_every_digit_and_a_late_odd_cell(save, late):
 
 def test_a_row_of_unobserved_cells_keeps_its_place(save):
     assert lsjm.attributes(save("x,y\n1.5,2\n,NA\n,\n2.5,4\n")).n_nodes == 3
+
+
+def test_long_lists_keep_the_spelling_of_layers_and_trim_unobserved_pairs(save):
+    text = _edges("n{} ", "n{}", "2020.1") + _edges("n{}", "m{}", "2020.10")
+    path, unknown = (
+        save("from,to,wave\n" + text),
+        save("from,to\n" + _edges("n{} ", "m{}"), "u.csv"),
+    )
+    waves = lsjm.networks(path, layer="wave", missing=unknown)
+    assert list(waves) == ["2020.1", "2020.10"] and waves["2020.10"].n_edges == 0
+
+
+def test_a_table_keeps_labels_after_a_margin_and_late_truth_values(save):
+    lines = [f",,{k:03},{'' if k < 120 else ['TRUE', 'FALSE'][k % 2]}\n" for k in range(130)]
+    table = lsjm.attributes(save(",,who,x\n" + "".join(lines)))
+    assert table.nodes[7] == "007" and table.levels == (("FALSE", "TRUE"),)

@@ -9,9 +9,16 @@ from lsjm.inference.shared_covariance import expected_link_terms
 from lsjm.model.blocks import network_block
 
 
+def in_either_precision(simulate, **options):
+    """A key draws other data in float64, so they are drawn in float32 and then widened."""
+    with jax.enable_x64(False):
+        drawn = simulate(0, **options)
+    return jax.tree.map(lambda x: jnp.asarray(np.asarray(x), float), drawn)
+
+
 @pytest.fixture(scope="module")
 def sim():
-    return lsjm.simulate.lsjm(0, n_nodes=40, intercepts=(1.0, 0.0))
+    return in_either_precision(lsjm.simulate.lsjm, n_nodes=40, intercepts=(1.0, 0.0))
 
 
 def test_the_closed_forms_agree_with_monte_carlo():
@@ -83,11 +90,8 @@ def test_random_graphs_always_fit(n_nodes, dim, n_views):
 
 
 def test_factor_analysis_agrees_with_scikit_learn():
-    values = np.array(
-        lsjm.simulate.factor_analysis(0, n_nodes=300, dim=2, n_attributes=8).attributes.to_array(),
-        float,
-    )
-    values = values * np.arange(1, 9) + 10
+    sim = in_either_precision(lsjm.simulate.factor_analysis, n_nodes=300, dim=2, n_attributes=8)
+    values = np.array(sim.attributes.to_array(), float) * np.arange(1, 9) + 10
     fit, theirs = (
         lsjm.fit_factor_analysis(lsjm.attributes(values), dim=2),
         FactorAnalysis(2, tol=1e-8, max_iter=10_000, svd_method="lapack").fit(values),

@@ -73,8 +73,10 @@ class EdgeTable:
     def _named(self, *names: str) -> Hashable:
         return next((column for column in self.others if simple_name(column) in names), None)
 
-    def split(self, layer: Hashable, reading: Reading) -> dict[Hashable, "EdgeTable"]:
-        column = find_column(self.others, "layer" if layer is None else layer, "layer")
+    def split(self, reading: Reading) -> dict[Hashable, "EdgeTable"]:
+        column = find_column(
+            self.others, "layer" if reading.layer is None else reading.layer, "layer"
+        )
         names = self.others[column]
         if clean(names).isna().any():
             row = int(np.argmax(clean(names).isna())) + 1
@@ -179,7 +181,7 @@ class EdgeTable:
         if not numeric and reading.family == "poisson":
             return None
         raise ValueError(
-            f"A {reading.family} network needs values. Name their column with weight=; the "
+            f"{reading.family!r} ties need values. Name their column with weight=; the "
             f"columns besides the two ends are [{show(self.others.columns, 20)}]."
         )
 
@@ -187,9 +189,10 @@ class EdgeTable:
         column = self.others[name]
         if column.dtype.kind in "biuf":
             return bool(column.notna().any())
-        text = clean(column.head(100)).dropna()
+        text = clean(column[~column.isin(("", "NA"))].head(100)).dropna()
         return (
-            len(text) > 0 and text.str.fullmatch(r"(?i)[-+]?[\d.,]+(e[-+]?\d+)?|true|false").all()
+            len(text) > 0
+            and text.str.fullmatch(r"(?i)[-+]?[\d.,]+(e[-+]?\d+)?|true|false|inf").all()
         )
 
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from lsjm.data.cell_sets import hide
 from lsjm.data.covariates import read_covariates
 from lsjm.data.labels import locate_pairs, show
 from lsjm.data.layout import (
@@ -94,10 +95,10 @@ def networks(
         >>> {name: net.n_edges for name, net in networks(edges).items()}
         {'a': 2, 'b': 1}
     """
-    reading = Reading(**options)
+    reading = Reading(**options, layer=layer)
     return {
         name: _build(ties, reading.family, directed, missing, covariates)
-        for name, ties in read_layers(data, layer, reading).items()
+        for name, ties in read_layers(data, reading).items()
     }
 
 
@@ -201,19 +202,6 @@ def _checked_cells(
             "family='poisson' or family='gaussian'."
         )
     return ties.cells, Kind(family, levels)
-
-
-def hide(cells: Any, rows: np.ndarray, columns: np.ndarray, symmetric: bool, hollow: bool) -> Any:
-    """Mark cells of a host matrix, in place, or of a list as unobserved."""
-    if symmetric:
-        rows, columns = np.append(rows, columns), np.append(columns, rows)
-    if not isinstance(cells, Coordinates):
-        cells[rows, columns] = np.nan
-        return cells
-    keys = np.unique((rows.astype(np.int64) << 32 | columns)[(rows != columns) | (not hollow)])
-    kept = cells.where(~np.isin(cells.rows.astype(np.int64) << 32 | cells.columns, keys))
-    hidden = keys >> 32, keys & (2**32 - 1), np.full(len(keys), np.nan, cells.values.dtype)
-    return Coordinates(*map(np.concatenate, zip(kept, hidden)))
 
 
 def _check_values(ties: Ties, family: str) -> None:

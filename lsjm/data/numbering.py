@@ -9,6 +9,8 @@ from lsjm.data.labels import as_labels
 from lsjm.data.text import exact_labels
 from lsjm.data.threads import in_threads
 
+SORTABLE = ("integer", "string", "floating")
+
 
 def number_nodes(ends: tuple[Any, ...], from_text: bool) -> tuple[list[np.ndarray], Any]:
     """Each end's numbers, and the labels. They are sorted, so the rows' order does not matter."""
@@ -19,10 +21,9 @@ def number_nodes(ends: tuple[Any, ...], from_text: bool) -> tuple[list[np.ndarra
         return codes, tuple(labels.tolist())
     renamed = np.arange(len(labels))
     if from_text:
-        renamed, labels = pd.factorize(labels.astype(str).str.strip())
-        renamed[labels[renamed] == ""] = -1
+        renamed[labels == ""] = -1
         labels = exact_labels(labels)
-    if labels.inferred_type in ("integer", "string", "floating"):
+    if labels.inferred_type in SORTABLE:
         # Python sorts text several times faster than NumPy sorts objects.
         order = np.array(sorted(range(len(labels)), key=labels.tolist().__getitem__), int)
         renamed, labels = np.append(np.argsort(order), -1)[renamed], labels[order]
@@ -39,7 +40,7 @@ def number_nodes(ends: tuple[Any, ...], from_text: bool) -> tuple[list[np.ndarra
 def _distinct(ends: tuple[Any, ...]) -> tuple[list[np.ndarray], pd.Index]:
     """Each end's places in a list of the labels in use, with −1 for a missing label."""
     known = [getattr(end, "categories", None) for end in ends]
-    if all(each is not None and each.equals(known[0]) for each in known):
+    if all(x is not None and x.equals(known[0]) and x.inferred_type in SORTABLE for x in known):
         codes, used = _distinct(tuple(end.codes for end in ends))
         if used.min() >= 0:
             return codes, known[0][used]  # type: ignore[index]

@@ -72,13 +72,13 @@ def read_ties(data: Any, reading: Reading) -> Ties:
     return ties
 
 
-def read_layers(data: Any, layer: Hashable, reading: Reading) -> dict[Hashable, Ties]:
+def read_layers(data: Any, reading: Reading) -> dict[Hashable, Ties]:
     table = read_edge_table(data, reading)
     if table is None:
         raise ValueError("Layers are read from an edge list, and this is a matrix or a graph.")
     return {
         name: _reorder(part.to_ties(reading), reading.nodes)
-        for name, part in table.split(layer, reading).items()
+        for name, part in table.split(reading).items()
     }
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from lsjm.data.cell_sets import among, cell_set, filled_with, hide
 from lsjm.data.join import check_views
 from lsjm.data.keys import host_generator
 from lsjm.data.layout import (
@@ -16,7 +17,7 @@ from lsjm.data.layout import (
     in_own_unit,
     sparse_cells,
 )
-from lsjm.data.networks import hide, with_cells
+from lsjm.data.networks import with_cells
 from lsjm.data.tables import store_table
 from lsjm.model.cells import Dense, observed_counts
 from lsjm.model.pytree import replace
@@ -124,10 +125,8 @@ def observed_cells(view: View, rng: np.random.Generator) -> tuple[Coordinates, n
     rows, columns = (rng.choice(np.flatnonzero(x), len(ties.rows)) for x in (has_row, has_column))
     if _is_symmetric(view):
         rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
-    keys = np.sort((rows << 32 | columns)[(rows != columns) | (not _is_square(view))])
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    taken = np.sort(np.append(listed.rows.astype(np.int64) << 32 | listed.columns, 2**62))
-    keys = keys[taken[np.searchsorted(taken, keys)] != keys]
+    keys = cell_set(rows, columns, _is_square(view))
+    keys = keys[~among(keys, cell_set(listed.rows, listed.columns, False))]
     observed = np.asarray(observed_counts(view.cells, 1)).sum(dtype=float) / (
         1 + _is_symmetric(view)
     )
@@ -135,8 +134,7 @@ def observed_cells(view: View, rng: np.random.Generator) -> tuple[Coordinates, n
         [1, (observed - len(ties.rows)) / max(len(keys), 1)], [len(ties.rows), len(keys)]
     )
     scale = np.broadcast_to(view.scale, view.cells.shape[1])[ties.columns]
-    zeros = keys >> 32, keys & (2**32 - 1), np.zeros(len(keys), np.float32)
-    parts = zip(ties._replace(values=ties.values * scale), zeros)
+    parts = zip(ties._replace(values=ties.values * scale), filled_with(0, keys, np.float32))
     return Coordinates(*map(np.concatenate, parts)), weights
 
 

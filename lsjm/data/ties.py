@@ -13,7 +13,7 @@ from lsjm.model.views import Labels, counted, spell_out
 
 
 class Reading(NamedTuple):
-    """The arguments of `network` that bear on reading."""
+    """The arguments of `network` and `networks` that bear on reading."""
 
     nodes: Any = None
     family: str = "bernoulli"
@@ -23,6 +23,7 @@ class Reading(NamedTuple):
     target: Hashable = None
     header: bool | None = None
     sheet: str | None = None
+    layer: Hashable = None
 
 
 @dataclasses.dataclass

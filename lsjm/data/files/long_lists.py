@@ -9,7 +9,7 @@ import pandas as pd
 
 from lsjm.data.edges import EdgeTable, default_names, from_frame, named_ends
 from lsjm.data.files.sheets import Sheet
-from lsjm.data.text import is_number, strip
+from lsjm.data.text import is_number, simple_name, strip
 from lsjm.data.threads import in_pieces, in_threads
 from lsjm.data.ties import Reading
 
@@ -32,36 +32,40 @@ def read_long_list(sheet: Sheet, reading: Reading) -> EdgeTable | None:
 
 
 def _frame(sheet: Sheet, reading: Reading, as_names: bool, as_text: bool) -> pd.DataFrame:
-    header = _has_header(sheet, reading, as_names)
-    names = sheet.first if header else default_names(len(sheet.first))
+    first, header = sheet.first, _has_header(sheet.first, reading)
+    guessed = header is None
+    # If the ends below are numbers, words above them are a header. Names need checking later.
+    header = not (as_names or all(map(is_number, first[:2]))) if guessed else header
+    names = first if header else default_names(len(first))
     ends: Any = named_ends(names) or names[:2]
     ends = (reading.source, reading.target) if reading.source else ends
     _require(len(set(names)) == len(names) and all(names[1:]) and all(ends))
-    # Tables that were pasted together repeat their header.
-    _require(not (header and sheet.holds(sheet.text[sheet.top : sheet.start].decode())))
+    _require(not (guessed and header and any(map(is_number, first[:2]))))
+    # Layers are labels, so they keep their spelling.
+    layers = {"layer", simple_name(reading.layer)}
+    others = {k: as_text or simple_name(x) in layers for k, x in enumerate(names) if x not in ends}
     blocks = _blocks(sheet.text, sheet.start if header else sheet.top)
-    columns = _columns(sheet, blocks, list(map(names.index, ends)), as_names, as_text)
-    return pd.DataFrame({name: x for name, x in zip(names, columns) if name}, copy=False)
+    columns = _columns(sheet, blocks, list(map(names.index, ends)), as_names, others)
+    frame = pd.DataFrame({name: x for name, x in zip(names, columns) if name}, copy=False)
+    if as_names and header:
+        # Tables that were pasted together repeat their header.
+        _require(not all(end in frame[end].cat.categories for end in ends))
+    elif as_names and guessed:
+        # pandas numbers the columns that have no names.
+        is_edge = all(map(is_number, first[:2])) or frame.iloc[1:, :2].isin(first[:2]).any(
+            axis=None
+        )
+        _require(is_edge and first[:2] != ["0", "1"])
+    return frame
 
 
-def _has_header(sheet: Sheet, reading: Reading, as_names: bool) -> bool:
-    """Whether the first row is a header, in the cases where that is plain."""
-    first, mark = sheet.first, sheet.separator
+def _has_header(first: list[str], reading: Reading) -> bool | None:
+    """Whether the user or the names say that the first row is a header. None if neither does."""
     if named_ends(first) is not None or reading.source is not None:
         return reading.header is not False
-    _require(all(first) and not (reading.two_mode and len(first) > 3))
-    if reading.header is not None:
-        return reading.header
-    if all(map(is_number, first[:2])):
-        # pandas numbers the columns that have no names.
-        _require(not (as_names and first[:2] == ["0", "1"]))
-        return False
-    if as_names:
-        as_ends = (x for end in first[:2] for x in (f"\n{end}{mark}", f"{mark}{end}\n"))
-        _require(any(map(sheet.holds, as_ends)))
-        return False
-    _require(not any(map(is_number, first[:2])))
-    return True
+    could_be_matrix = not all(first) or (reading.two_mode and len(first) > 3)
+    _require(not could_be_matrix)
+    return reading.header
 
 
 def _blocks(text: bytes, start: int) -> list[slice]:
@@ -71,11 +75,10 @@ def _blocks(text: bytes, start: int) -> list[slice]:
 
 
 def _columns(
-    sheet: Sheet, blocks: list[slice], ends: list[int], as_names: bool, as_text: bool
+    sheet: Sheet, blocks: list[slice], ends: list[int], as_names: bool, as_text: dict[int, bool]
 ) -> list[Any]:
     """The two ends as whole numbers or names, and the other columns as numbers or text."""
-    others = [k for k in range(len(sheet.first)) if k not in ends]
-    texts, numbers = (others, []) if as_text else ([], others)
+    texts, numbers = ([k for k in as_text if as_text[k] == wanted] for wanted in (True, False))
 
     def parse(block: slice) -> list[np.ndarray]:
         text = sheet.text[block]
@@ -122,7 +125,10 @@ def _has_plain_numerals(text: bytes, codes: np.ndarray, separator: str) -> bool:
 def _narrowed(numbers: np.ndarray) -> np.ndarray:
     _require(numbers.dtype.kind == "i")
     narrow = numbers.astype(np.int32)
-    return narrow if np.array_equal(narrow, numbers) else numbers
+    if np.array_equal(narrow, numbers):
+        return narrow
+    _require(np.abs(numbers).max() < 10**18)  # Longer numerals are text in a short file too.
+    return numbers
 
 
 def _name_type(codes: np.ndarray) -> str:
@@ -156,5 +162,7 @@ def _categories(ends: list[np.ndarray]) -> list[pd.Categorical]:
     found = names[np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct)))]
     if words.shape[1] > 1:
         _require(all(in_pieces(lambda at: (found[codes[at]] == names[at]).all(), len(names))))
-    kind = pd.CategoricalDtype(pd.Index([name.decode() for name in found.tolist()], object))
+    labels = np.array([name.decode().strip() for name in found.tolist()], object)
+    merged, labels = pd.factorize(labels)
+    codes, kind = codes if len(labels) == len(found) else merged[codes], pd.CategoricalDtype(labels)
     return [pd.Categorical.from_codes(part, dtype=kind) for part in np.split(codes, 2)]

@@ -133,7 +133,7 @@ class Sheet:
             return None
         rows, missing = self.text[self.start :], ["", "NA"]
         top = self.parse(rows, nrows=100, na_values=missing)
-        numbers = [k for k in columns if top.dtypes[k].kind in "if"]
+        numbers = [k for k in columns if top[k].dtype.kind in "if" and top[k].notna().any()]
         types = dict.fromkeys(top, object) | dict.fromkeys(numbers, float)
         with contextlib.suppress(ValueError):
             return self.parse(rows, dtype=types, na_values=dict.fromkeys(numbers, missing))

@@ -38,9 +38,8 @@ def read_table_file(
         *declared,
         simple_name(nodes if isinstance(nodes, str) else ""),
     }
-    # The labels may be in the first column or, after a column of row numbers, in the second.
-    first = 2 if simple_name(sheet.first[0]) in ("", "unnamed0") else 1
-    names = list(enumerate(sheet.first))[first:]
+    # The labels may be in the first column with a heading, after a margin or row numbers.
+    names = [x for x in enumerate(sheet.first) if simple_name(x[1]) not in ("", "unnamed0")][1:]
     frame = sheet.cells(True, [k for k, name in names if simple_name(name) not in spelled])
     if re.fullmatch(r"-?[\d.]+([eE][-+]\d+)?", frame.columns[0]):
         raise ValueError(f"{path} starts with numbers. Add a first row that names the columns.")
