@@ -283,6 +283,8 @@ def test_a_damaged_file_is_named(save, ending):
 def test_a_table_needs_a_header(save):
     with pytest.raises(ValueError, match="names the columns"):
         lsjm.attributes(save("1,f,31\n2,m,45\n3,f,28\n"))
+    with pytest.raises(ValueError, match="header of one row"):
+        lsjm.attributes(save("Who,,Body,\nid,sex,age,kg\n1,f,31,60\n2,m,45,80\n"))
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,10 @@ def read_table_file(
     frame = sheet.cells(True, [k for k, name in names if simple_name(name) not in spelled])
     if re.fullmatch(r"-?[\d.]+([eE][-+]\d+)?", frame.columns[0]):
         raise ValueError(f"{path} starts with numbers. Add a first row that names the columns.")
+    if list(frame.columns).count("") > 1:
+        raise ValueError(
+            f"Several columns of {path} have no heading. Name them all, in a header of one row."
+        )
     as_labels(frame.columns, what="column")
     frame = without_repeated_header(frame)
     label = label_column(frame, nodes)
