@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse.csgraph import breadth_first_order
 from scipy.special import expit
 
 import lsjm
@@ -117,3 +118,11 @@ def test_cora_links_are_predicted(data_dir):
     fit = lsjm.fit(lsjm.network(split.train), progress=False)
     assert fit.sampled and "non-edges sampled" in repr(fit)
     assert auc(split.truth, lsjm.predict_links(fit, split.pairs)) > 0.88
+
+
+def test_a_nearly_tree_like_network_is_not_overfitted(data_dir):
+    whole = networks.read("pubmed")[0]
+    nearby = breadth_first_order(whole, 16_771, return_predecessors=False)[:1500]
+    train, _, pairs, truth = networks.split(whole[nearby][:, nearby])
+    fit = lsjm.fit(lsjm.network(train), dim=8, progress=False)
+    assert auc(truth, lsjm.predict_links(fit, pairs)) > 0.87

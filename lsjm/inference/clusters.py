@@ -32,6 +32,15 @@ def mixture_divergence(positions: Normals, mixture: Mixture) -> Float[Array, ""]
     return -jnp.sum(jax.nn.logsumexp(log_joint(positions, mixture), 1) + entropy)
 
 
+def with_rest(mixture: Mixture) -> Mixture:
+    """Half this mixture and half a standard normal, so that no node has to choose a component."""
+    weights, means, variances = mixture
+    rest = jnp.zeros_like(means[:1])
+    return Mixture(
+        jnp.append(weights, 1) / 2, jnp.vstack([means, rest]), jnp.vstack([variances, rest + 1])
+    )
+
+
 class Clusters(NamedTuple):
     """A mixture's free parameters. Only the first `count` of the slots are used.
 

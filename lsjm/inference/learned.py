@@ -7,13 +7,19 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from lsjm.inference.clusters import Clusters, initial_clusters, log_joint, mixture_divergence
+from lsjm.inference.clusters import (
+    Clusters,
+    initial_clusters,
+    log_joint,
+    mixture_divergence,
+    with_rest,
+)
 from lsjm.inference.identify import axis_signs
 from lsjm.inference.learned_sources import Axes, ColumnSource, Links, LinkSource, as_diagonals
 from lsjm.inference.objective import Objective
 from lsjm.inference.result import Fit, Info, Mixture
 from lsjm.inference.shrinkage import Normals
-from lsjm.inference.starts import joint_spectrum
+from lsjm.inference.starts import joint_spectrum, tie_counts
 from lsjm.model.blocks import Block, attribute_blocks, network_block, standardize_covariates
 from lsjm.model.linalg import beside
 from lsjm.model.pytree import pytree, static
@@ -33,7 +39,8 @@ def source_of(view: View) -> LinkSource | ColumnSource:
     units = {"center": view.center, "scale": view.scale}
     if isinstance(view, Network):
         block, covariate_units = standardize_covariates(network_block(view))
-        return LinkSource(block, covariate_units, units, view.directed, view.two_mode)
+        ties = tie_counts(block, 0), tie_counts(block, 1)
+        return LinkSource(block, ties, covariate_units, units, view.directed, view.two_mode)
     return ColumnSource(attribute_blocks(view), units, view.kinds)
 
 
@@ -87,7 +94,8 @@ class LearnedBound(Objective):
         if point.clusters is None:
             loss = positions.standard_divergence()
         else:
-            loss = mixture_divergence(positions, point.clusters.mixture(self.n_clusters))
+            mixture = point.clusters.mixture(self.n_clusters)
+            loss = mixture_divergence(positions, mixture if self.clustered else with_rest(mixture))
             loss += point.clusters.penalty(self.n_clusters)
         for source, own in zip(self.sources, point.sources):
             loss += source.loss(positions, own)

@@ -8,10 +8,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from lsjm.inference.shrinkage import Normals
-from lsjm.inference.starts import tie_counts
 from lsjm.model.blocks import Block, in_own_units, join_responses
 from lsjm.model.linalg import beside, matmul
-from lsjm.model.moments import attribute_spread, link_spread
+from lsjm.model.moments import attribute_spread, link_spread, stretch_cost
 from lsjm.model.parameters import (
     AttributeParameters,
     NetworkParameters,
@@ -60,6 +59,8 @@ class LinkSource:
     """`θ_ij = μ + a_i + b_j + β·x_ij + z_iᵀ W z_j − κ Σ_c W_cc (z_ic² + z_jc²) / 2`"""
 
     block: Block
+    ties: tuple[Array, Array]
+    """The number of ties in each column and in each row."""
     covariate_units: Any
     units: Any
     directed: bool = static()
@@ -73,7 +74,7 @@ class LinkSource:
 
     def initial(self, dim: int, weights: Array) -> Links:
         def effects(*axes: int) -> Normals:
-            degrees = beside(*(tie_counts(self.block, axis) for axis in axes))
+            degrees = beside(*(self.ties[axis] for axis in axes))
             return Normals.of(
                 0.7 * jnp.log((degrees + 1) / (degrees.mean(0) + 1)), 1 / (degrees + 3)
             )
@@ -158,7 +159,16 @@ class LinkSource:
         if own.columns is not None and own.column_effects is not None:
             loss += own.columns.standardized().standard_divergence()
             loss += own.column_effects.centred().learned_divergence()
-        return loss
+        return loss + self._stretch(positions, network)
+
+    def _stretch(self, positions: Normals, network: Any) -> Any:
+        if self.block.family.has_unit:
+            return 0.0
+        received, sent = self.ties
+        if not self.two_mode:
+            return stretch_cost(positions.variances, sent + self.directed * received, network)
+        columns = stretch_cost(network.variances.column_positions, received, network)
+        return stretch_cost(positions.variances, sent, network) + columns
 
     def metric(self, positions: Normals, own: Links) -> Links:
         block = self.block

@@ -23,6 +23,10 @@ BOTH_UNKNOWN = 0.3
 Independent posteriors overstate that term, since the true ones are correlated. At 1 it is
 charged in full, and a sparse network cannot afford dimensions that do predict its links.
 """
+STRETCH = 0.4
+"""The weight of `stretch_cost`. It is below 1 as tied nodes err together, and above 0 lest a
+sparse network sharpen its distances until they only retrace the ties that it has.
+"""
 
 
 def link_variances(
@@ -116,6 +120,19 @@ def link_spread(
     if known.receiver_effects is not None:
         receivers = end(others, other_variances, known.receiver_effects, interaction.T)
     return Factors(product, beside(*senders), beside(*receivers[::-1]))
+
+
+def stretch_cost(
+    variances: Float[Array, "nodes dim"], ties: Float[Array, " nodes"], network: NetworkParameters
+) -> Float[Array, ""]:
+    """What uncertainty costs the nodes' ties, by stretching their expected squared distances.
+
+    With `y = 2 κ W_cc v`, a tie loses `y / 4` at each end. A node effect makes up for
+    `log(1 + y) / 4` of it, by which the same uncertainty lowers every other pair's chance.
+    """
+    interaction: Any = network.interaction
+    y = 2 * jnp.maximum(network.distance_share * jnp.diagonal(interaction), 0) * variances
+    return STRETCH * matmul(ties, y - jnp.log1p(y)).sum() / 4
 
 
 def attribute_spread(
