@@ -38,7 +38,10 @@ EFFORTS = ((2**11, LEAST), (2**19, LIGHT), (math.inf, FULL))
 EXACT_CELLS = 2**22
 """A pair costs more here than in the other estimators, so sampling pays from 2,048 nodes on."""
 SHAPED_PRIOR_NODES, COMPONENTS = 10_000, 16
-"""With this many nodes, the shape of the positions' prior is learned too, as a mixture."""
+"""Networks with this many nodes learn the shape of the positions' prior too, as a mixture.
+
+With a table, that costs dimensions which the attributes would have used, and predicts worse.
+"""
 
 
 class _Build(NamedTuple):
@@ -113,7 +116,8 @@ def fit(
         return run(plan, (prepared, start, np.int32(count), limit), key, progress)
 
     if not counts:
-        components = COMPONENTS if n_nodes >= SHAPED_PRIOR_NODES else 0
+        has_table = any(isinstance(view, Attributes) for view in views)
+        components = 0 if has_table or n_nodes < SHAPED_PRIOR_NODES else COMPONENTS
         return label(solve(init, components, components), views, labels)
     # Clusters are easier to find among settled positions than among the start's.
     init = init or bare(solve(None, 0, 0))

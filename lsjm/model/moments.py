@@ -23,9 +23,11 @@ BOTH_UNKNOWN = 0.3
 Independent posteriors overstate that term, since the true ones are correlated. At 1 it is
 charged in full, and a sparse network cannot afford dimensions that do predict its links.
 """
-STRETCH = 0.4
-"""The weight of `stretch_cost`. It is below 1 as tied nodes err together, and above 0 lest a
-sparse network sharpen its distances until they only retrace the ties that it has.
+STRETCH, STRETCH_NODES = 0.5, 2000
+"""The weight of `stretch_cost` in a large network, and the size at which it is half as much.
+
+It is below 1 as tied nodes err together. At 0 a sparse network sharpens its distances until they
+only retrace the ties that it has, unless it is small enough for the prior on W to prevent that.
 """
 
 
@@ -132,7 +134,8 @@ def stretch_cost(
     """
     interaction: Any = network.interaction
     y = 2 * jnp.maximum(network.distance_share * jnp.diagonal(interaction), 0) * variances
-    return STRETCH * matmul(ties, y - jnp.log1p(y)).sum() / 4
+    weight = STRETCH * len(ties) / (len(ties) + STRETCH_NODES)
+    return weight * matmul(ties, y - jnp.log1p(y)).sum() / 4
 
 
 def attribute_spread(
