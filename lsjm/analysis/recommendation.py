@@ -1,6 +1,5 @@
 """Each node's likeliest partners among those that it has no tie to."""
 
-import math
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -60,10 +59,10 @@ def _best_candidates(count: int, own: Array, candidates: Array, tied: Array) -> 
 
 def _padded(cells: Any) -> np.ndarray:
     """Cells followed by some that are out of range, so that few lengths occur."""
-    spare = 4 ** math.ceil(math.log(max(len(cells[0]), 1024), 4)) - len(cells[0])
-    return np.pad(
-        np.array(cells, np.int32), ((0, 0), (0, max(spare, 0))), constant_values=MAX_NODES
-    )
+    count = len(cells[0])
+    padded = np.full((2, max(4 ** -(-count.bit_length() // 2), 1024)), MAX_NODES, np.int32)
+    padded[:, :count] = cells
+    return padded
 
 
 def _search_all(fit: Fit, view: int, ties: Any, rows: np.ndarray, count: int) -> Iterator[Any]:

@@ -51,11 +51,9 @@ def _frame(sheet: Sheet, reading: Reading, as_names: bool, as_text: bool) -> pd.
         # Tables that were pasted together repeat their header.
         _require(not all(end in frame[end].cat.categories for end in ends))
     elif as_names and guessed:
+        recurs = frame.iloc[1:, :2].isin(first[:2]).any(axis=None)
         # pandas numbers the columns that have no names.
-        is_edge = all(map(is_number, first[:2])) or frame.iloc[1:, :2].isin(first[:2]).any(
-            axis=None
-        )
-        _require(is_edge and first[:2] != ["0", "1"])
+        _require((recurs or all(map(is_number, first[:2]))) and first[:2] != ["0", "1"])
     return frame
 
 
