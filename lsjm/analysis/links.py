@@ -1,5 +1,6 @@
 """Predicting ties: expected values, intervals and calls."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -92,7 +93,8 @@ def row_blocks(
     rows: np.ndarray, width: int, cells: int = CELLS_AT_ONCE
 ) -> Iterator[tuple[np.ndarray, int]]:
     """Rows in blocks of one size, whose predictions fit in memory, and how many are not padding."""
-    height = max(min(cells // width, len(rows)), 1)
+    n_blocks = math.ceil(len(rows) / max(cells // width, 1))
+    height = math.ceil(len(rows) / n_blocks) if n_blocks else 1
     for start in range(0, len(rows), height):
         yield np.resize(rows[start : start + height], height), min(height, len(rows) - start)
 

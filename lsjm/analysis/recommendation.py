@@ -25,7 +25,7 @@ from lsjm.model.parameters import link_factors
 from lsjm.model.views import Network
 from lsjm.report.frames import node_index
 
-CELLS_AT_ONCE = 2**22
+CELLS_AT_ONCE = 2**21
 EXACT_PAIRS = 2**31
 GROUP, CANDIDATES = 512, 8192
 """A search of more pairs than that gives each group of similar nodes this many candidates."""
