@@ -19,7 +19,7 @@ from lsjm.data.join import check_views
 from lsjm.data.labels import find
 from lsjm.data.layout import check_dense_size, floats, in_own_unit
 from lsjm.estimators.learned import fit as fit_model
-from lsjm.inference.compiling import FULL, LEAST, LIGHT, tiered_jit
+from lsjm.inference.compiling import by_size, tiered_jit
 from lsjm.inference.dependence import Coefficients, Dependence, Evidence, regress_on_evidence
 from lsjm.inference.result import Fit
 from lsjm.model.parameters import response_columns
@@ -44,7 +44,7 @@ class Imputation(NamedTuple):
 
 
 def _effort(cells: Any) -> int:
-    return LEAST if cells.size <= 2**12 else LIGHT if cells.size <= 2**16 else FULL
+    return by_size(cells.size, 2**12, 2**16)
 
 
 _regress = tiered_jit(lambda objective: _effort(objective.values))(regress_on_evidence)

@@ -207,9 +207,10 @@ def _checked_cells(
 def _check_values(ties: Ties, family: str) -> None:
     listed = isinstance(ties.cells, Coordinates)
     values = ties.cells.values if listed else ties.cells
-    if FAMILIES[family].contains(distinct_part(values)).all():
+    valid = FAMILIES[family].contains(distinct_part(values))
+    if valid.all():
         return
-    bad = ~(FAMILIES[family].contains(values) | np.isnan(values))
+    bad = ~(valid | np.isnan(values))
     if listed and not ties.two_mode:
         bad &= ties.cells.rows != ties.cells.columns
     if bad.any():

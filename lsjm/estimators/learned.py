@@ -26,14 +26,14 @@ from lsjm.estimators.shell import (
     run,
     step_limit,
 )
-from lsjm.inference.compiling import FULL, LEAST, LIGHT
+from lsjm.inference.compiling import by_size
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.learned import LearnedBound, source_of
 from lsjm.inference.result import Fit, Mixture
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Attributes, View
 
-EFFORTS = ((2**11, LEAST), (2**19, LIGHT), (math.inf, FULL))
+LEAST_CELLS, LIGHT_CELLS = 2**11, 2**19
 """The most cells for each effort. Compiling harder would take a hundred such fits to pay off."""
 EXACT_CELLS = 2**22
 """A pair costs more here than in the other estimators, so sampling pays from 2,048 nodes on."""
@@ -111,7 +111,7 @@ def fit(
     steps = step_limit(max_steps, prepared)
 
     def solve(start: Fit | None, count: int, slots: int) -> Fit:
-        effort = next(effort for most, effort in EFFORTS if count_cells(views) <= most)
+        effort = by_size(count_cells(views), LEAST_CELLS, LIGHT_CELLS)
         plan = Plan(_Build(dim, steps, slots, bool(counts and slots)), steps, effort=effort)
         return run(plan, (prepared, start, np.int32(count), limit), key, progress)
 

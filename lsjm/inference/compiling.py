@@ -61,6 +61,11 @@ def tiered_jit(effort: Callable[..., int], static_argnums: Any = ()) -> Callable
     return decorate
 
 
+def by_size(size: int, least: int, light: int) -> int:
+    """The effort for a problem, given the largest sizes at which LEAST and LIGHT will do."""
+    return LEAST if size <= least else LIGHT if size <= light else FULL
+
+
 def by_fit(*arguments: Any) -> int:
     """The effort for one pass over the results of the fit among the arguments."""
     size = next(each.positions.size for each in arguments if hasattr(each, "positions"))
