@@ -1,6 +1,9 @@
 """`python -m lsjm`: a demonstration, or a fit of your own files."""
 
 import argparse
+import io
+import os
+import re
 import sys
 import warnings
 from pathlib import Path
@@ -9,6 +12,11 @@ from typing import Any
 import numpy as np
 
 import lsjm
+from lsjm.model.pytree import replace
+
+FORMULA = re.compile(r"\s*(?![-+][\d.,]*(\d[eE][-+]?\d+)? ?%?\Z)[=+\-@]")
+"""Text that a spreadsheet would run, which a plain number or a lone sign is not."""
+READING = ("nodes", "directed", "family", "header", "two_mode", "sheet")
 
 
 def demonstrate() -> None:
@@ -38,7 +46,7 @@ def write_table(frame: Any, path: Path) -> None:
     """A CSV file in which text that a spreadsheet would run starts with a quote mark."""
 
     def as_text(cell: Any) -> Any:
-        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        is_formula = isinstance(cell, str) and FORMULA.match(cell)
         return f"'{cell}" if is_formula else cell
 
     frame = frame.rename(columns=as_text).apply(
@@ -47,61 +55,83 @@ def write_table(frame: Any, path: Path) -> None:
     frame.to_csv(path, index=False, encoding="utf-8-sig")
 
 
-def analyse(given: argparse.Namespace) -> None:
-    from matplotlib.figure import Figure
-
+def check_options(given: argparse.Namespace, names: list[str]) -> None:
     out: Path = given.out
-    names = [
-        "positions.csv",
-        "fit.lsjm",
-        "positions.png",
-        *["attributes_filled.csv"] * bool(given.attributes),
-    ]
     inputs = {path.resolve() for path in (given.edges, given.attributes, given.nodes) if path}
     if clash := [name for name in names if (out / name).resolve() in inputs]:
         raise ValueError(f"{out / clash[0]} is an input, and would be overwritten. Change --out.")
-    reading = {
-        k: getattr(given, k)
-        for k in (
-            "nodes",
-            "directed",
-            "family",
-            "weight",
-            "header",
-            "source",
-            "target",
-            "two_mode",
-            "sheet",
-        )
-    }
+    folder = next(path for path in (out.resolve(), *out.resolve().parents) if path.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise ValueError(f"{folder} is not a folder that can be written to. Change --out.")
+    for path in (out / name for name in names):
+        if path.is_dir() or (path.exists() and not os.access(path, os.W_OK)):
+            raise ValueError(f"{path} cannot be replaced. Change --out.")
+    if (given.node_column or given.missing is not None) and not given.attributes:
+        raise ValueError("--node-column and --missing describe the table. Give --attributes too.")
+
+
+def read_views(given: argparse.Namespace) -> list[Any]:
+    reading = {name: getattr(given, name) for name in READING}
     reading["weight"] = False if given.no_weight else given.weight
+    for end in ("source", "target"):
+        column = getattr(given, end)
+        reading[end] = int(column) if column and column.isdigit() else column
     views: list[Any] = (
         list(lsjm.networks(given.edges, layer=given.layer, **reading).values())
         if given.layer
         else [lsjm.network(given.edges, **reading)]
     )
     if given.attributes:
-        views.append(lsjm.attributes(given.attributes, nodes=given.node_column))
+        table = lsjm.attributes(given.attributes, nodes=given.node_column, missing=given.missing)
+        views.append(as_typed(table, given.attributes, given.node_column))
+    colors = [*(views[-1].columns if given.attributes else ()), *["cluster"] * bool(given.clusters)]
+    if given.color not in (None, *colors):
+        raise ValueError(f"--color {given.color} is none of the modelled columns, {colors[:20]}.")
+    return views
+
+
+def as_typed(table: Any, path: Path, label: str | None) -> Any:
+    """The view over the file's own text, so that 1.50 and 3 are written back as they were."""
+    from lsjm.data.files.graphs import GRAPH_READERS
+    from lsjm.data.files.opening import format_of
+    from lsjm.data.files.sheets import read_sheet
+    from lsjm.data.files.tables import table_cells
+
+    if format_of(path) in (*GRAPH_READERS, ".mtx"):
+        return table
+    text = table_cells(read_sheet(path, None), label, ())[0]
+    return replace(table, origin=table.origin._replace(table=text))
+
+
+def analyse(given: argparse.Namespace) -> None:
+    """Everything is worked out first, so that an error leaves the folder as it was."""
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    names = ["positions.csv", "fit.lsjm", "positions.png"]
+    names += ["attributes_filled.csv"] if given.attributes else []
+    check_options(given, names)
+    views = read_views(given)
     print(*views, sep="\n", flush=True)
-    out.mkdir(parents=True, exist_ok=True)
     fit = lsjm.fit(*views, dim=given.dim, clusters=given.clusters, key=given.seed)
     print(fit)
-    lsjm.save(fit, out / "fit.lsjm")
-    write_table(fit.to_frame().reset_index(), out / "positions.csv")
+    tables = {"positions.csv": fit.to_frame().reset_index()}
     if given.attributes:
-        import pandas as pd
-
         table = lsjm.impute(*views, fit=fit).table
         if not isinstance(table, pd.DataFrame):
-            table = pd.DataFrame(
-                table.toarray() if hasattr(table, "toarray") else table
-            ).rename_axis("node")
-        write_table(
-            table.reset_index() if table.index.name else table, out / "attributes_filled.csv"
-        )
-    figure = Figure(figsize=(7, 5.6), layout="constrained")
+            values = table.toarray() if hasattr(table, "toarray") else table
+            table = pd.DataFrame(values).rename_axis("node")
+        tables["attributes_filled.csv"] = table.reset_index() if table.index.name else table
+    figure, picture = Figure(figsize=(7, 5.6), layout="constrained"), io.BytesIO()
     lsjm.plot.positions(fit, *views, color=given.color, ax=figure.subplots())
-    figure.savefig(out / "positions.png", dpi=200)
+    figure.savefig(picture, dpi=200, format="png")
+
+    out: Path = given.out
+    out.mkdir(parents=True, exist_ok=True)
+    lsjm.save(fit, out / "fit.lsjm")
+    (out / "positions.png").write_bytes(picture.getvalue())
+    for name, table in tables.items():
+        write_table(table, out / name)
     print(f"Wrote {', '.join(names)} to {out}")
 
 
@@ -122,6 +152,7 @@ def main(arguments: list[str] | None = None) -> int:
         help="a table of all the nodes, isolated ones included",
     )
     add("--node-column", metavar="COLUMN", help="the attribute table's column of node labels")
+    add("--missing", action="append", metavar="MARK", help="marks an unobserved attribute")
     add("--family", default="bernoulli", choices=list(lsjm.FAMILIES), help="of the ties")
     add("--directed", action=switch, help="by default, read from the data")
     add("--header", action=switch, help="whether the first row of EDGES names its columns")
@@ -145,6 +176,8 @@ def main(arguments: list[str] | None = None) -> int:
         return 0
     if given.edges is None or given.out is None:
         parser.error("give both EDGES and --out DIR")
+    if given.weight and given.no_weight:
+        parser.error("give either --weight or --no-weight")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(

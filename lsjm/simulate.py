@@ -11,12 +11,13 @@ from jaxtyping import Array
 from lsjm.analysis.attributes import response_moments
 from lsjm.analysis.links import link_predictors
 from lsjm.data.keys import as_key, host_generator
-from lsjm.data.layout import check_dense_size, floats
+from lsjm.data.layout import floats
 from lsjm.data.networks import network
 from lsjm.data.tables import attributes
 from lsjm.estimators.shell import check_count, check_dim, check_geometry
 from lsjm.inference.identify import principal_axes
 from lsjm.inference.result import Fit
+from lsjm.model.cells import check_dense_size
 from lsjm.model.families import FAMILIES, Kind
 from lsjm.model.linalg import matmul
 from lsjm.model.parameters import AttributeParameters, NetworkParameters

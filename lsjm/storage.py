@@ -4,6 +4,7 @@ import dataclasses
 import datetime
 import json
 import os
+import shutil
 import uuid
 import zipfile
 from pathlib import Path
@@ -32,6 +33,8 @@ _PLAIN = (str, int, float, bool, type(None))
 def save(result: Any, path: str | os.PathLike[str]) -> None:
     """Write a fit or another result to one file. An existing file is replaced whole or not at all.
 
+    It keeps that file's permissions.
+
     Example:
         >>> import lsjm, tempfile
         >>> fit = lsjm.fit_lsm(lsjm.datasets.karate().network)
@@ -54,6 +57,8 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with open(draft, "wb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
             np.savez(file, description=np.frombuffer(text.encode(), np.uint8), **arrays)
             file.flush()
             os.fsync(file.fileno())

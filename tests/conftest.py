@@ -27,6 +27,16 @@ def karate_fit(karate):
 
 
 @pytest.fixture
+def save(tmp_path):
+    def write(content, name="data.csv"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
 def compilations(caplog):
     """A function that gives the names of the programs compiled since it was last called."""
     import jax

@@ -13,9 +13,6 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lsjm
-from lsjm.data.files import long_lists
-from lsjm.data.files.sheets import read_sheet
-from lsjm.data.ties import Reading
 
 NAN = np.nan
 NAMES = ("007", "Ann Lee", "NA", "Zoë")
@@ -23,16 +20,6 @@ COUNTS = np.array([[NAN, 2, 0, 0], [1, NAN, 3, 0], [0, 0, NAN, 1], [0, 0, 0, NAN
 EDGES = "source,target,weight\n007,Ann Lee,2\nAnn Lee,007,1\nAnn Lee,NA,3\nNA,Zoë,1\n"
 MATRIX = ",007,Ann Lee,NA,Zoë\n007,0,2,0,0\nAnn Lee,1,0,3,0\nNA,0,0,0,1\nZoë,0,0,0,0\n"
 TABLE = "id,height,smokes\n007,1.5,yes\nAnn Lee,NA,no\nNA,1.75,no\nZoë,2,\n"
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="data.csv"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
 
 
 def rows(text):
@@ -334,40 +321,52 @@ def _edges(source="{}", target="{}", rest="", mark=",", end="\n"):
     return "".join(line + end for line in lines)
 
 
+def _names(pattern):
+    return lambda k: pattern.format(k).strip('" ')
+
+
 LONG = {
-    "numbers": ("source,target\n" + _edges(), True),
-    "unusual headings": ("citing\tcited\n" + _edges(mark="\t", end="\r\n"), True),
-    "no header": (_edges(mark=" ", rest="{}"), True),
-    "no header, with words": (_edges(rest="{},kind"), True),
-    "no header, names": (_edges("n{}", "n{}"), True),
-    "leading zeros": ("from,to\n" + _edges("{:03}", "{:03}"), True),
-    "like exponents": ("from,to\n" + _edges("{}e2", "{}e2"), True),
-    "past 32 bits": ("from,to\n" + _edges("9000000{}", "9000000{}"), True),
-    "long names": ("From,To,weight\n" + _edges('"Zoë, no. {} "', "a long name {}", "{}"), True),
-    "R write.csv": ('"","from","to"\n' + _edges('"1",{}'), True),
-    "thousands": ("from;to;weight\n" + _edges(mark=";", rest="{}.000,0"), True),
-    "pandas unnamed columns": ("0,1\n" + _edges("n{}", "n{}"), False),
-    "19 digits": ("from,to\n" + _edges("1000000000000000{:03}", "2000000000000000{:03}"), True),
-    "late values": ("from,to,w\n" + "1,2,\n" * 120 + _edges(rest="{}"), True),
-    "a heading that recurs": ("user,film,n,kind\n" + _edges("u{}", "f{}", "{},film"), False),
-    "a header respelled": ('"from","to"\n' + _edges() + "from, to", False),
-    "an empty row": ("from,to\n" + _edges() + ",\n", False),
-    "pasted twice": (2 * ("from,to\n" + _edges("n{}")), False),
-    "a name over two lines": ("from,to\n" + _edges() + f'"{"a" * 30}\n{"b" * 30}",1\n', False),
+    "numbers": ("source,target\n" + _edges(), int),
+    "unusual headings": ("citing\tcited\n" + _edges(mark="\t", end="\r\n"), int),
+    "no header": (_edges(mark=" ", rest="{}"), int),
+    "no header, with words": (_edges(rest="{},kind"), int),
+    "no header, names": (_edges("n{}", "n{}"), _names("n{}")),
+    "leading zeros": ("from,to\n" + _edges("{:03}", "{:03}"), _names("{:03}")),
+    "like exponents": ("from,to\n" + _edges("{}e2", "{}e2"), _names("{}e2")),
+    "past 32 bits": ("from,to\n" + _edges("9000000{}", "9000000{}"), lambda k: int(f"9000000{k}")),
+    "long names": (
+        "From,To,weight\n" + _edges('"Zoë, no. {} "', '"Zoë, no. {}"', "{}"),
+        _names("Zoë, no. {}"),
+    ),
+    "R write.csv": ('"","from","to"\n' + _edges('"1",{}'), int),
+    "thousands": ("from;to;weight\n" + _edges(mark=";", rest="{}.000,0"), int),
+    "pandas unnamed columns": ("0,1\n" + _edges("n{}", "n{}"), _names("n{}")),
+    "19 digits": (
+        "from,to\n" + _edges(*["1000000000000000{:03}"] * 2),
+        _names("1000000000000000{:03}"),
+    ),
+    "a heading that recurs": (
+        "user,film,n,kind\n" + _edges("u{}", "u{}", "{},film"),
+        _names("u{}"),
+    ),
+    "a header respelled": ('"from","to"\n' + _edges() + "from, to", int),
+    "an empty row": ("from,to\n" + _edges() + ",\n", int),
+    "pasted twice": (2 * ("from,to\n" + _edges("n{}", "n{}")), _names("n{}")),
 }
 
 
 @pytest.mark.parametrize("name", LONG)
-def test_long_lists_read_as_they_do_cell_by_cell(save, monkeypatch, name):
-    text, regular = LONG[name]
-    path = save(text)
-    monkeypatch.setattr(long_lists, "BLOCK_BYTES", 5000)
-    assert (long_lists.read_long_list(read_sheet(path, None), Reading()) is not None) == regular
-    quick = lsjm.network(path, family="poisson", directed=True)
-    monkeypatch.setattr(long_lists, "LEAST_BYTES", np.inf)
-    tidied = lsjm.network(path, family="poisson", directed=True)
-    assert (quick.nodes, repr(quick)) == (tidied.nodes, repr(tidied))
-    assert_array_equal(quick.to_array(), tidied.to_array())
+def test_long_lists_hold_the_edges_that_were_written(save, name):
+    text, label = LONG[name]
+    net = lsjm.network(save(text), directed=True)
+    ends = {(k * 7 % 997, k * 11 % 991) for k in range(3000)}
+    found = {(net.nodes[i], net.nodes[j]) for i, j in np.argwhere(net.to_array() == 1)}
+    assert found == {(label(i), label(j)) for i, j in ends if i != j}
+
+
+def test_a_late_long_name_is_not_cut(save):
+    name = "a name that is far longer than all those above it"
+    assert name in lsjm.network(save("from,to\n" + _edges("n{}", "n{}") + f"n1,{name}\n")).nodes
 
 
 @pytest.mark.parametrize("late", ["7", "n/a", '"7 000"'])

@@ -10,11 +10,11 @@ from jaxtyping import Array, Float
 
 from lsjm.analysis.access import average, view_numbers
 from lsjm.data.labels import locate
-from lsjm.data.layout import check_dense_size
 from lsjm.estimators.shell import bare
 from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
 from lsjm.model.blocks import by_family
+from lsjm.model.cells import check_dense_size
 from lsjm.model.families import CATEGORICAL, Ordinal
 from lsjm.model.moments import attribute_spread
 from lsjm.model.parameters import AttributeParameters, attribute_factors, response_columns

@@ -14,14 +14,15 @@ from lsjm.analysis.attributes import (
 )
 from lsjm.analysis.evidence import Gatherer
 from lsjm.analysis.likelihood import matched_views
-from lsjm.data.filling import fill_table, real_columns
+from lsjm.data.filling import fill_table, own_numbers
 from lsjm.data.join import check_views
 from lsjm.data.labels import find
-from lsjm.data.layout import check_dense_size, floats, in_own_unit
+from lsjm.data.layout import floats, in_own_unit
 from lsjm.estimators.learned import fit as fit_model
 from lsjm.inference.compiling import by_size, tiered_jit
 from lsjm.inference.dependence import Coefficients, Dependence, Evidence, regress_on_evidence
 from lsjm.inference.result import Fit
+from lsjm.model.cells import check_dense_size
 from lsjm.model.parameters import response_columns
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Attributes, Network, View, level_scores
@@ -34,7 +35,8 @@ class Imputation(NamedTuple):
     """`expected` has a row for each of `nodes`, and holds the observed values where there are any.
 
     Its other cells are as in `predict_attributes`. `table` is the table that `lsjm.attributes` was
-    given, with the likeliest value in each empty cell. Several tables stand side by side in
+    given, with the likeliest value that the column could hold in each empty cell. A column with no
+    values stays empty. Several tables stand side by side in
     `expected`, and make `table` a tuple.
     """
 
@@ -61,17 +63,18 @@ def _predict(table: Any, coefficients: Coefficients, evidence: Evidence, scores:
 
 
 def _impute_one(fit: Fit, view: int, table: Attributes, networks: Sequence[Network]) -> Any:
+    """All the expected values, the unobserved cells, and the value to fill each of those with."""
     n_nodes, width = table.n_nodes, len(response_columns(table.kinds))
     check_dense_size((n_nodes, width), "The imputed table", "Use predict_attributes(fit, nodes).")
     gather, scores = Gatherer(fit, view, table, networks), level_scores(fit.views[view])  # type: ignore[arg-type]
     expected = in_own_unit(table)
-    rows = np.flatnonzero(np.isnan(expected).any(1))
-    cells = np.nonzero(np.isnan(expected))
+    gaps = np.isnan(expected)
+    rows = np.flatnonzero(gaps.any(1))
     for column, values in scores.items():
-        seen = ~np.isnan(expected[:, column])
+        seen = ~gaps[:, column]
         expected[seen, column] = values[expected[seen, column].astype(int)]
     if not len(rows):
-        return expected, cells, np.zeros(0)
+        return expected, gaps, np.zeros(0)
 
     size = min(n_nodes, max(CELLS_AT_ONCE // width, 256))
     chosen = np.argsort(~gather.present, kind="stable")
@@ -93,7 +96,38 @@ def _impute_one(fit: Fit, view: int, table: Attributes, networks: Sequence[Netwo
         empty = np.isnan(expected[part])
         expected[part] = np.where(empty, means, expected[part])
         fills.append(best[empty])
-    return expected, cells, np.concatenate(fills)
+    return expected, gaps, np.concatenate(fills)
+
+
+def _complete(view: Attributes, matched: Attributes, expected: Any, gaps: Any, fills: Any) -> Any:
+    """The expected values and the user's table, with only what each column could hold filled in."""
+    places = find((view.origin and view.origin.rows) or view.nodes, matched.nodes)
+    own_row = np.full(matched.n_nodes, -1)
+    own_row[places] = np.arange(len(places))
+    rows, columns = np.nonzero(gaps)
+    order = np.argsort(columns, kind="stable")
+    of_column = np.split(order, np.cumsum(gaps.sum(0))[:-1])
+    exact, cells = own_numbers(view), {}
+    expected = expected.astype(float) if exact else expected
+    for column, (kind, own) in enumerate(zip(matched.kinds, of_column)):
+        values, seen = fills[own].astype(str).astype(float), ~gaps[:, column]
+        if column in exact:
+            expected[places, column] = np.where(
+                seen[places], exact[column], expected[places, column]
+            )
+        if not seen.any():
+            expected[:, column] = np.nan
+            continue
+        if not kind.levels:
+            given = expected[seen, column]
+            values = (values if (given % 1).any() else values.round()).clip(
+                given.min(), given.max()
+            )
+            if kind.name != "bernoulli":
+                expected[:, column] = expected[:, column].clip(given.min(), given.max())
+        if (kept := own_row[rows[own]] >= 0).any():
+            cells[column] = own_row[rows[own][kept]], values[kept]
+    return expected, fill_table(view, matched.levels, cells)
 
 
 def impute(*views: View, fit: Fit | None = None) -> Imputation:
@@ -122,19 +156,12 @@ def impute(*views: View, fit: Fit | None = None) -> Imputation:
     fit = fit_model(*views) if fit is None else fit
     matched = matched_views(fit, views)
     networks = [view for view in matched if isinstance(view, Network)]
-    matrices, tables = [], []
-    for index, (view, over_all) in enumerate(zip(views, matched)):
-        if isinstance(view, Attributes):
-            expected, (rows, columns), values = _impute_one(fit, index, over_all, networks)
-            places = find((view.origin and view.origin.rows) or view.nodes, fit.nodes)
-            for column, own in real_columns(view).items():
-                expected = expected.astype(float, copy=False)
-                expected[places, column] = np.where(np.isnan(own), expected[places, column], own)
-            own_row = np.full(fit.n_nodes, -1)
-            own_row[places] = np.arange(len(places))
-            kept = own_row[rows] >= 0
-            matrices.append(expected)
-            tables.append(fill_table(view, own_row[rows[kept]], columns[kept], values[kept]))
+    parts = (
+        _complete(view, over_all, *_impute_one(fit, index, over_all, networks))
+        for index, (view, over_all) in enumerate(zip(views, matched))
+        if isinstance(view, Attributes)
+    )
+    matrices, tables = zip(*parts)
     if len(tables) == 1:
         return Imputation(matrices[0], tables[0], fit.nodes)
     return Imputation(np.hstack(matrices), tuple(tables), fit.nodes)

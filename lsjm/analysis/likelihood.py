@@ -7,6 +7,7 @@ from jaxtyping import Array, Float
 
 from lsjm.analysis.access import check_fit, column_nodes, map_draws
 from lsjm.data.join import check_views, match, match_columns
+from lsjm.data.whole_numbers import as_fitted
 from lsjm.estimators.shell import bare, prepare
 from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
@@ -24,6 +25,7 @@ def matched_views(fit: Fit, views: tuple[View, ...], first: int = 0) -> tuple[An
     for number, view in enumerate(views, first):
         if isinstance(view, Network) and view.two_mode and hasattr(fit.views[number], "geometry"):
             view = match_columns(view, column_nodes(fit, number))
+        view = as_fitted(view, fit.views[number])
         check_same_variables(view, fit.views[number], number)
         matched.append(match(view, fit.labels, fit.n_nodes))
     return tuple(matched)

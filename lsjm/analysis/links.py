@@ -12,10 +12,11 @@ from jaxtyping import Array, Bool, Float
 
 from lsjm.analysis.access import average, column_nodes, map_draws, network_number
 from lsjm.data.labels import locate_pairs, plain
-from lsjm.data.layout import check_dense_size, namespace
+from lsjm.data.layout import namespace
 from lsjm.estimators.shell import bare
 from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
+from lsjm.model.cells import check_dense_size
 from lsjm.model.moments import link_spread, link_variances
 from lsjm.model.parameters import link_factors
 from lsjm.model.pytree import is_traced

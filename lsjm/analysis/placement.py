@@ -11,7 +11,7 @@ from lsjm.analysis.access import check_fit, column_nodes, position_covariances, 
 from lsjm.data.join import check_views, match_columns, move, places_of
 from lsjm.data.keys import as_key
 from lsjm.data.labels import find, locate, plain, show
-from lsjm.data.layout import check_dense_size, floats, in_own_unit, to_scipy
+from lsjm.data.layout import floats, in_own_unit, to_scipy
 from lsjm.estimators.shell import bare, number, warn_unless_converged
 from lsjm.inference.clusters import log_joint
 from lsjm.inference.compiling import FULL, LEAST, LIGHT
@@ -21,7 +21,7 @@ from lsjm.inference.new_nodes import NewNodes, Sighting
 from lsjm.inference.result import Fit
 from lsjm.inference.shrinkage import Normals
 from lsjm.model.blocks import attribute_blocks, network_block
-from lsjm.model.cells import Dense
+from lsjm.model.cells import Dense, check_dense_size
 from lsjm.model.parameters import NetworkParameters
 from lsjm.model.pytree import replace
 from lsjm.model.views import Attributes, Network, View, spell_out

@@ -15,11 +15,12 @@ from lsjm.analysis.access import column_nodes, network_number
 from lsjm.analysis.likelihood import matched_views
 from lsjm.analysis.links import at_cells, expected_ties, jitted_expected_ties, row_blocks
 from lsjm.data.labels import locate
-from lsjm.data.layout import MAX_NODES, check_dense_size, to_scipy
+from lsjm.data.layout import MAX_NODES, to_scipy
 from lsjm.estimators.progress import progress_bar
 from lsjm.estimators.shell import bare, check_count
 from lsjm.inference.compiling import by_fit, tiered_jit
 from lsjm.inference.result import Fit
+from lsjm.model.cells import check_dense_size
 from lsjm.model.linalg import matmul
 from lsjm.model.parameters import link_factors
 from lsjm.model.views import Network

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from lsjm.data.labels import find, locate, show
-from lsjm.data.layout import Coordinates, check_dense_size, namespace
+from lsjm.data.layout import Coordinates, namespace
 from lsjm.data.sources import is_frame, load
 from lsjm.data.ties import Reading, Ties
+from lsjm.model.cells import check_dense_size
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Labels, counted, spell_out
 
@@ -56,6 +57,8 @@ def _matrix(values: Any, ties: Ties) -> Any:
     if hasattr(values, "iloc"):
         rows, columns = _ends(ties)
         values = values.iloc[locate(rows, values.index), locate(columns, values.columns)]
+    else:
+        ties.require_order("A covariate matrix")
     if not is_traced(values):
         values = np.array(values.toarray() if hasattr(values, "toarray") else values, float)
     if values.shape != ties.shape:

@@ -8,6 +8,7 @@ import numpy as np
 
 from lsjm.data.labels import find, locate, plain, show
 from lsjm.data.layout import coordinates, floats, renumber, scatter_rows, sparse_cells
+from lsjm.data.whole_numbers import decide_columns
 from lsjm.model.cells import Dense
 from lsjm.model.pytree import replace
 from lsjm.model.views import Attributes, Labels, Network, View
@@ -27,12 +28,12 @@ def check_views(views: Sequence[Any]) -> None:
 def join(views: Sequence[View]) -> tuple[tuple[View, ...], Labels]:
     """The views over the union of their nodes, in order of first appearance, and those labels.
 
-    A node that a view lacks is unobserved there.
+    A node that a view lacks is unobserved there. Undecided columns are decided.
     """
     check_views(views)
     if any(view.labels is None for view in views):
         _check_unlabelled(views)
-        return tuple(views), None
+        return decide_columns(views), None
     nodes = tuple(views[0].nodes)
     for view in views[1:]:
         if view.labels != nodes:
@@ -48,7 +49,7 @@ def join(views: Sequence[View]) -> tuple[tuple[View, ...], Labels]:
                 f"{show(views[number].nodes)}, against {show(other.nodes)}. Name the column that "
                 "holds the labels, or list them, with nodes=."
             )
-    return tuple(move(view, places, nodes) for view, places in zip(views, joined)), nodes
+    return decide_columns([move(x, places, nodes) for x, places in zip(views, joined)]), nodes
 
 
 def _check_unlabelled(views: Sequence[View]) -> None:
@@ -131,5 +132,9 @@ def match_columns(view: Network, nodes: Sequence[Hashable]) -> Network:
 
 def without_labels(view: View) -> View:
     """The view with nothing in its structure but sizes and families, for the compile cache."""
-    extra = "covariate_names" if isinstance(view, Network) else "levels"
-    return replace(view, labels=None, column_labels=None, origin=None, **{extra: None})
+    extra = (
+        {"covariate_names": None}
+        if isinstance(view, Network)
+        else {"levels": None, "undecided": ()}
+    )
+    return replace(view, labels=None, column_labels=None, origin=None, **extra)

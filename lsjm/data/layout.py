@@ -7,13 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from lsjm.data.threads import in_pieces
 from lsjm.model.cells import CHUNK, Cells, Dense, Entries, Sparse, to_dense
 from lsjm.model.pytree import is_traced
 
 MAX_NODES = 2**31 - 1
-MAX_DENSE_CELLS = 2**28
-"""The largest matrix that is built on the user's behalf: 1 GB in float32."""
 
 
 class Coordinates(NamedTuple):
@@ -38,17 +35,6 @@ def floats(values: Any) -> Any:
     return values.astype(dtype) if is_traced(values) else jax.device_put(np.asarray(values, dtype))
 
 
-def check_dense_size(shape: tuple[int, ...], what: str, remedy: str) -> None:
-    """Refuse at once to build a matrix that may not fit in memory."""
-    cells = int(np.prod(shape, dtype=np.float64))
-    if cells > MAX_DENSE_CELLS:
-        size = " × ".join(f"{length:,}" for length in shape)
-        raise ValueError(
-            f"{what} would be {size} values ({cells * 4 / 1e9:,.1f} GB), over the limit of "
-            f"{MAX_DENSE_CELLS:,}. {remedy}"
-        )
-
-
 def pad(cells: Coordinates, n_devices: int = 1, mirror: bool = False) -> Entries:
     """Round the length up, by at most an eighth for long lists, so that few shapes occur.
 
@@ -62,14 +48,10 @@ def pad(cells: Coordinates, n_devices: int = 1, mirror: bool = False) -> Entries
         capacity = -(-length // unit) * unit
     types = np.int32, np.int32, jax.dtypes.canonicalize_dtype(float)
     padded: Any = [_aligned_zeros(capacity * n_devices, np.dtype(each)) for each in types]
-
-    def fill(piece: slice) -> None:
-        for whole, part, image in zip(padded, cells, (cells.columns, cells.rows, cells.values)):
-            whole[piece] = part[piece]
-            if mirror:
-                whole[count:][piece] = image[piece]
-
-    in_pieces(fill, count)
+    for whole, part, image in zip(padded, cells, (cells.columns, cells.rows, cells.values)):
+        whole[:count] = part
+        if mirror:
+            whole[count : 2 * count] = image
     return Entries(*padded)
 
 
@@ -92,7 +74,7 @@ def sparse_cells(
     if not (has_row.all() and has_column.all()):
         cells = cells.where(has_row[cells.rows] & has_column[cells.columns])
     hidden = None
-    if not (np.abs(distinct_part(cells.values)) > 0).all():
+    if not (np.abs(cells.values) > 0).all():
         unobserved = np.isnan(cells.values)
         if unobserved.any():
             flags = cells.where(unobserved)._replace(values=np.ones(unobserved.sum()))
@@ -100,11 +82,6 @@ def sparse_cells(
         cells = cells.where(~unobserved & (cells.values != 0))
     arrays: Any = pad(cells, mirror=mirror), hidden, has_row, has_column
     return jax.device_put(Sparse(arrays[0], arrays[1], arrays[2], arrays[3], hollow=hollow))
-
-
-def distinct_part(values: np.ndarray) -> np.ndarray:
-    """The values, or only the first if they are one value broadcast, as unweighted edges are."""
-    return values[:1] if values.strides == (0,) else values
 
 
 def coordinates(cells: Cells) -> tuple[Coordinates, np.ndarray, np.ndarray]:

@@ -14,9 +14,7 @@ from lsjm.data.covariates import read_covariates
 from lsjm.data.labels import locate_pairs, show
 from lsjm.data.layout import (
     Coordinates,
-    check_dense_size,
     dense_array,
-    distinct_part,
     floats,
     sparse_cells,
     sparse_scale,
@@ -24,7 +22,7 @@ from lsjm.data.layout import (
 )
 from lsjm.data.sources import read_edge_table, read_layers, read_ties
 from lsjm.data.ties import Reading, Ties, settle_list, settle_matrix
-from lsjm.model.cells import Cells, Dense
+from lsjm.model.cells import Cells, Dense, check_dense_size
 from lsjm.model.families import FAMILIES, MAX_LEVELS, Kind
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Network, Origin, counted, spell_out
@@ -62,7 +60,8 @@ def network(
         covariates: an (n, n) or (n, n, p) array, a mapping of names to (n, n) arrays, a table with
             a row for each pair, or the names of columns of the edge list.
         two_mode: the rows and columns, or sources and targets, are different sets of nodes.
-        source, target: the columns of an edge list that hold the two ends, if not the usual ones.
+        source, target: the columns of an edge list that hold the two ends, if not the usual ones,
+            by name or by number from 0.
         header: whether a file's first row names its columns, where that cannot be told.
         sheet: which sheet of a workbook to read.
 
@@ -162,6 +161,7 @@ def _missing_pairs(missing: Any, ties: Ties) -> tuple[Any, Any]:
     if hasattr(missing, "nonzero") and missing.dtype == bool:
         if missing.shape != ties.shape:
             raise ValueError(f"A mask in missing= needs shape {ties.shape}, not {missing.shape}.")
+        ties.require_order("The mask in missing=")
         return tuple(map(np.asarray, missing.nonzero()))  # type: ignore[return-value]
     others = ties.column_labels if ties.two_mode else ties.labels
     return locate_pairs(
@@ -207,7 +207,7 @@ def _checked_cells(
 def _check_values(ties: Ties, family: str) -> None:
     listed = isinstance(ties.cells, Coordinates)
     values = ties.cells.values if listed else ties.cells
-    valid = FAMILIES[family].contains(distinct_part(values))
+    valid = FAMILIES[family].contains(values)
     if valid.all():
         return
     bad = ~(valid | np.isnan(values))

@@ -19,7 +19,7 @@ def is_frame(data: Any) -> bool:
 def read_nodes(nodes: Any, size: int | None = None) -> tuple[Hashable, ...]:
     """Labels from a list, a view, or a node table as a frame or a path."""
     if isinstance(nodes, str | os.PathLike) or is_frame(nodes):
-        from lsjm.data.frames import listed_nodes
+        from lsjm.data.row_labels import listed_nodes
 
         return as_labels(listed_nodes(nodes), size)
     return as_labels(nodes.nodes if hasattr(nodes, "n_nodes") else nodes, size)
@@ -34,11 +34,11 @@ def load(data: Any, reading: Reading) -> Any:
     if isinstance(data, Iterator | Set):
         data = list(data)
     if isinstance(data, list | tuple) and all(isinstance(edge, tuple) for edge in data):
-        from lsjm.data.edges import from_tuples
+        from lsjm.data.edge_sources import from_tuples
 
         return from_tuples(list(data))
     if is_frame(data):
-        from lsjm.data.edges import from_frame
+        from lsjm.data.edge_sources import from_frame
 
         return from_frame(data, reading)
     return data
@@ -53,7 +53,7 @@ def read_edge_table(data: Any, reading: Reading) -> Any:
 def read_ties(data: Any, reading: Reading) -> Ties:
     data = load(data, reading)
     if hasattr(data, "is_directed"):
-        from lsjm.data.edges import from_graph
+        from lsjm.data.edge_sources import from_graph
 
         data = from_graph(data, reading)
     if hasattr(data, "sources"):

@@ -8,10 +8,9 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from lsjm.data.labels import as_labels, find, locate, show
+from lsjm.data.labels import as_labels, locate, show
 from lsjm.data.layout import (
     Coordinates,
-    check_dense_size,
     floats,
     namespace,
     sparse_cells,
@@ -19,8 +18,9 @@ from lsjm.data.layout import (
     standardize,
 )
 from lsjm.data.sources import as_matrix, is_frame, read_nodes
-from lsjm.model.cells import Dense
-from lsjm.model.families import CATEGORICAL, FAMILIES, MAX_LEVELS, Kind
+from lsjm.data.whole_numbers import could_be_levels
+from lsjm.model.cells import Dense, check_dense_size
+from lsjm.model.families import CATEGORICAL, FAMILIES, MAX_LEVELS, TWO_NUMBERS, Kind
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Attributes, Labels, Origin, spell_out
 
@@ -34,6 +34,7 @@ def attributes(
     nodes: Any = None,
     families: Families = None,
     columns: Any = None,
+    missing: Any = None,
     sheet: str | None = None,
 ) -> Attributes:
     """Make a view of a table with a row for each node. NaN marks an unobserved cell.
@@ -49,8 +50,11 @@ def attributes(
         families: "bernoulli", "poisson", "gaussian", "ordinal" or "categorical": one name for all
             columns, a name for each, or a mapping for some. The rest come from the columns:
             two values are Bernoulli, small whole numbers from 0 up are counts, other numbers are
-            Gaussian, ordered categories are ordinal and text is categorical.
+            Gaussian, ordered categories are ordinal and text is categorical. An estimator may
+            find that a few whole numbers are ranks or codes.
         columns: the columns of a frame or file to use, or names for those of a bare matrix.
+        missing: what marks an unobserved cell of a frame or file, besides an empty one: a text or
+            number, or a list of them. By default NA, N/A, NaN, null, a dot, a dash and the like.
         sheet: which sheet of a workbook to read.
 
     Example:
@@ -62,9 +66,9 @@ def attributes(
           bernoulli: smokes
           node labels from column 'id'
     """
-    notes: tuple[str, ...] = ()
+    origin = Origin(marks=None if missing is None else _marks(missing))
     if isinstance(data, str | os.PathLike):
-        data, notes = _read_file(data, sheet, nodes, families, columns)
+        data, nodes, origin = _read_file(data, sheet, nodes, families, columns, origin)
     if hasattr(data, "is_directed"):
         data = _node_frame(data)
     if isinstance(data, dict):
@@ -74,7 +78,9 @@ def attributes(
     if hasattr(data, "to_frame"):
         data = data.to_frame()
     if is_frame(data):
-        return _from_frame(data, nodes, families, columns, notes)
+        return _from_frame(data, nodes, families, columns, origin)
+    if missing is not None:
+        raise ValueError("missing= is for frames and files. In a matrix, write NaN.")
     values = as_matrix(data)
     if not isinstance(values, Coordinates) and values.ndim == 1:
         values = values[:, None]
@@ -92,10 +98,19 @@ def _copy(data: Any) -> Any:
     return data.copy() if hasattr(data, "copy") else data
 
 
-def _read_file(path: Any, sheet: str | None, nodes: Any, families: Families, chosen: Any) -> Any:
+def _marks(missing: Any) -> frozenset[Hashable]:
+    """Each mark as it was given, and as a file spells it."""
+    given = list(missing) if isinstance(missing, list | tuple | set) else [missing]
+    return frozenset(("", *given, *map(str, given)))
+
+
+def _read_file(
+    path: Any, sheet: str | None, nodes: Any, families: Families, chosen: Any, origin: Origin
+) -> tuple[Any, Any, Origin]:
+    """The file's table, `nodes` and what was decided."""
     from lsjm.data.files.graphs import GRAPH_READERS, drawing_columns, read_graph
     from lsjm.data.files.networks import read_matrix_market
-    from lsjm.data.files.sheets import format_of
+    from lsjm.data.files.opening import format_of
     from lsjm.data.files.tables import read_table_file
 
     ending = format_of(path)
@@ -103,10 +118,11 @@ def _read_file(path: Any, sheet: str | None, nodes: Any, families: Families, cho
         frame = _node_frame(read_graph(path))
         drawn = drawing_columns(frame.columns) if chosen is None else []
         notes = (f"left out {show(drawn, 9)}: how the nodes are drawn",) if drawn else ()
-        return frame.drop(columns=drawn), notes
+        return frame.drop(columns=drawn), nodes, origin._replace(notes=notes)
     if ending == ".mtx":
-        return read_matrix_market(path), ()
-    return read_table_file(path, sheet, nodes, families, chosen)
+        return read_matrix_market(path), nodes, origin
+    frame, label, found = read_table_file(path, sheet, nodes, families, chosen, origin.marks)
+    return frame, label if nodes is None else nodes, origin._replace(notes=found)
 
 
 def _node_frame(graph: Any) -> Any:
@@ -135,25 +151,20 @@ def _by_column(families: Families, columns: Sequence[Hashable]) -> list[str | No
 
 
 def _from_frame(
-    data: Any, nodes: Any, families: Families, chosen: Any, notes: tuple[str, ...]
+    data: Any, nodes: Any, families: Families, chosen: Any, origin: Origin
 ) -> Attributes:
-    from lsjm.data.frames import encode, label_column, row_labels
-    from lsjm.data.text import find_column, is_text, simple_name, to_pandas
+    from lsjm.data.frames import encode
+    from lsjm.data.row_labels import label_column, row_labels, with_given
+    from lsjm.data.text import find_column, is_row_numbers, is_text, simple_name, to_pandas
 
-    frame = to_pandas(data)
+    frame, notes = to_pandas(data), origin.notes
     as_labels(frame.columns, what="column")
     label = label_column(frame, nodes)
     labels = row_labels(frame, label)
     if label is not None:
         notes += (f"node labels from column {label!r}",)
     if nodes is not None and not isinstance(nodes, str):
-        given = read_nodes(nodes, len(frame) if labels is None else None)
-        if labels is not None and (find(labels, given) < 0).any():
-            raise ValueError(
-                f"The table's own labels ({show(labels)}) are not those in nodes= ({show(given)}). "
-                "Leave out nodes=, or take the table's own labels out first."
-            )
-        labels = labels or given
+        labels = with_given(labels, read_nodes(nodes, len(frame) if labels is None else None))
     names = [name for name in frame.columns if name != label]
     if chosen is not None:
         names = [find_column(frame, name, "columns") for name in as_labels(chosen, what="column")]
@@ -163,8 +174,9 @@ def _from_frame(
     for name, family in zip(names, _by_column(families, names)):
         is_numbering = simple_name(name) in ("", "unnamed0", "id") and isinstance(name, str)
         is_numbering |= name in ("name", "label") and is_text(frame[name])
+        is_numbering |= name == frame.columns[0] and is_row_numbers(frame[name])
         skip = is_numbering and family is None and frame[name].is_unique
-        column = "row numbers or identifiers" if skip else encode(frame[name], family)
+        column = "row numbers or identifiers" if skip else encode(frame[name], family, origin.marks)
         if isinstance(column, str):
             notes += (f"left out {name!r}: {column}",)
         else:
@@ -179,7 +191,7 @@ def _from_frame(
     values, wanted, levels = zip(*columns.values())
     matrix = np.column_stack(values)
     view = _build(matrix, matrix.shape, list(wanted), labels, tuple(columns), list(levels))
-    return dataclasses.replace(view, origin=Origin(notes, _copy(data)))
+    return dataclasses.replace(view, origin=origin._replace(notes=notes, table=_copy(data)))
 
 
 def _guess(values: np.ndarray, size: int) -> str:
@@ -202,6 +214,7 @@ def _build(
         matrix = np.zeros(shape)
         matrix[values.rows, values.columns] = values.values
         values = matrix
+    undecided: tuple[int, ...] = ()
     if is_traced(values):
         values, kinds = _traced(values, wanted)
     elif isinstance(values, Coordinates):
@@ -214,15 +227,28 @@ def _build(
         names = spell_out(columns, shape[1])
         found = [_code_levels(*parts) for parts in zip(values.T, wanted, levels, names)]
         kinds, levels = tuple(kind for kind, _ in found), [each for _, each in found]
+        width = sum(kind.width for kind in kinds)
+        if width > len(kinds):
+            check_dense_size((shape[0], width), "The levels' indicators", "Group the levels.")
+        guessed = (k for k, family in enumerate(wanted) if family is None and not levels[k])
+        undecided = tuple(k for k in guessed if could_be_levels(values[:, k]))
     if not is_traced(values):
         _check_values(values, kinds, spell_out(labels, shape[0]), spell_out(columns, shape[1]))
     has_levels = any(each is not None for each in levels)
     stored = store_table(values, kinds, shape)
-    return Attributes(*stored, kinds, labels, columns, tuple(levels) if has_levels else None)
+    return Attributes(
+        *stored, kinds, labels, columns, tuple(levels) if has_levels else None, undecided
+    )
 
 
 def _code_levels(values: np.ndarray, family: Any, levels: Labels, name: Hashable) -> Any:
     """The column's kind and levels. Numbers that name levels become their indices, in place."""
+    if levels is None and family in (None, "bernoulli"):
+        seen = values[~np.isnan(values)]
+        ends = (seen.min(), seen.max()) if len(seen) > (2 if family is None else 1) else (0, 1)
+        if ends != (0, 1) and 0 < ends[1] - ends[0] < np.inf and np.isin(seen, ends).all():
+            values[~np.isnan(values)] = seen == ends[1]
+            return TWO_NUMBERS, tuple(int(x) if x % 1 == 0 else float(x) for x in ends)
     family = family or _guess(values, len(values))
     if family not in ("ordinal", CATEGORICAL):
         return Kind(family), levels
@@ -234,7 +260,7 @@ def _code_levels(values: np.ndarray, family: Any, levels: Labels, name: Hashable
     if len(levels) > limit:
         raise ValueError(
             f"Column {name!r} has {len(levels):,} levels, and {family} columns can have {limit:,}. "
-            "Group the levels, or treat the column as gaussian."
+            "Group the levels, choose another family, or leave it out with columns=."
         )
     return Kind(family, max(len(levels), 2)), levels
 

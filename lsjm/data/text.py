@@ -12,13 +12,13 @@ from lsjm.data.labels import show
 
 MISSING = frozenset(("", "na", "n/a", "nan", "null", "#n/a", "<na>", ".", "-", "?"))
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
+ROW_NUMBER_NAMES = ("", "unnamed0", "index", "level0", "rownr", "rowid", "rownames", "row")
 LABEL_NAMES = ("node", "nodeid", "id", "vertex", "vertexnames")
 WEAK_LABEL_NAMES = ("name", "label")
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 _WHOLE = r"0|-?[1-9][0-9]{0,17}"
 _AS_FLOAT = r"(0|[1-9][0-9]{0,14})\.0+|[0-9](\.[0-9]+)?[eE]\+(0[0-9]|1[0-4])"
-
-strip = np.frompyfunc(str.strip, 1, 1)
 
 
 def to_pandas(frame: Any) -> pd.DataFrame:
@@ -27,11 +27,31 @@ def to_pandas(frame: Any) -> pd.DataFrame:
         return frame
 
     def convert(column: Any) -> Any:
-        if hasattr(column.dtype, "categories") and type(column.dtype).__name__ == "Enum":
+        kind = type(column.dtype).__name__
+        if kind == "Enum":
             return pd.Categorical(column.to_list(), column.dtype.categories.to_list(), ordered=True)
+        if kind == "Categorical":
+            return pd.Categorical(column.to_list())
+        if column.dtype.is_integer() and column.null_count():
+            return pd.array(column.to_list())
         return column.to_numpy()
 
     return pd.DataFrame({name: convert(frame[name]) for name in frame.columns})
+
+
+def has_default_index(frame: pd.DataFrame) -> bool:
+    index = frame.index
+    return (
+        index.name is None and index.dtype.kind == "i" and index.equals(pd.RangeIndex(len(index)))
+    )
+
+
+def is_row_numbers(column: pd.Series) -> bool:
+    """Whether a column is the row numbers that R, pandas and Polars write, under their names."""
+    if simple_name(column.name) not in ROW_NUMBER_NAMES and column.name not in ("X", "...1"):
+        return False
+    is_whole = column.dtype.kind in "iu" or all(re.fullmatch(_WHOLE, str(x)) for x in column)
+    return is_whole and column.is_unique
 
 
 def simple_name(name: Hashable) -> str:
@@ -40,9 +60,11 @@ def simple_name(name: Hashable) -> str:
 
 
 def find_column(frame: pd.DataFrame, name: Hashable, argument: str) -> Hashable:
-    """The column that the user named, whatever its case."""
+    """The column that the user named, whatever its case, or gave the number of."""
     if name in frame.columns:
         return name
+    if type(name) is int and 0 <= name < frame.shape[1]:
+        return frame.columns[name]
     alike = [column for column in frame.columns if simple_name(column) == simple_name(name)]
     if len(alike) != 1:
         raise ValueError(
@@ -51,16 +73,14 @@ def find_column(frame: pd.DataFrame, name: Hashable, argument: str) -> Hashable:
     return alike[0]
 
 
-def without_repeated_header(frame: pd.DataFrame) -> pd.DataFrame:
-    """Tables that were pasted together repeat their header."""
-    alike = frame[frame.iloc[:, 0].to_numpy(object) == frame.columns[0]]
-    repeats = alike.index[(alike.to_numpy(object) == frame.columns.to_numpy(object)).all(1)]
-    return frame.drop(repeats).reset_index(drop=True) if len(repeats) else frame
-
-
 def is_number(cell: str) -> bool:
     """Whether a cell is a numeral in some spelling, or missing."""
     return cell.lower() in MISSING or bool(_NUMBER.fullmatch(cell))
+
+
+def is_code(cell: str) -> bool:
+    """Whether a numeral says more than a float can keep, as 007 and one of 19 digits do."""
+    return cell.isdigit() and len(cell) > 1 and (cell[0] == "0" or len(cell) > 15)
 
 
 def is_text(column: pd.Series) -> bool:
@@ -90,10 +110,26 @@ def exact_labels(labels: Any) -> Any:
     return numbers
 
 
-def clean(column: pd.Series) -> pd.Series:
-    """Text without outer spaces, and with every spelling of "missing" as NaN."""
-    text = column.astype(object).map(str, na_action="ignore").astype("string").str.strip()
-    return text.mask(text.str.lower().isin(MISSING)).astype(object).where(pd.notna, np.nan)
+def doubtful_marks(cells: set[str]) -> set[str]:
+    """The marks of a missing value that look like a column's levels, as NA does beside EU."""
+
+    def shape(cell: str) -> str:
+        return re.sub(r"[-+]+", "+", re.sub("[A-Z]", "A", re.sub("[a-z]", "a", cell)))
+
+    marks = {cell for cell in cells if cell.lower() in ("na", "-")}
+    levels = (x for x in cells if marks and x.lower() not in MISSING and x.lower() not in TRUTH)
+    shapes = set(map(shape, levels))
+    return {mark for mark in marks if shape(mark) in shapes}
+
+
+def clean(column: pd.Series, marks: Any = None) -> pd.Series:
+    """Text without outer spaces, and with `marks`, by default the usual ones, as NaN."""
+    codes, found = pd.factorize(column)
+    cells = [str(cell).strip() for cell in found]
+    if marks is None:
+        marks = {cell for cell in cells if cell.lower() in MISSING} - doubtful_marks(set(cells))
+    cleaned = np.array([*(np.nan if x in marks else x for x in cells), np.nan], object)
+    return pd.Series(cleaned[codes], column.index, object, column.name)
 
 
 def parse_numbers(

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lsjm.data.labels import show
-from lsjm.data.layout import Coordinates, distinct_part
-from lsjm.data.threads import in_pieces
+from lsjm.data.layout import Coordinates
 from lsjm.model.views import Labels, counted, spell_out
 
 
@@ -41,6 +40,10 @@ class Ties:
     directed: bool | None = None
     two_mode: bool = False
     listed: bool = False
+    one_way: bool = False
+    """Whether a pair that is listed once is known to be a directed tie."""
+    unordered: Labels = None
+    """Labels whose order the user did not give, if there are any."""
     notes: list[str] = dataclasses.field(default_factory=list)
     extra: Any = None
     """An edge list's other columns, which may hold covariates."""
@@ -53,6 +56,14 @@ class Ties:
         others = self.column_labels if self.two_mode else self.labels
         ends = spell_out(self.labels, self.shape[0])[row], spell_out(others, self.shape[1])[column]
         return f"({show(ends)})"
+
+    def require_order(self, what: str) -> None:
+        if self.unordered is not None:
+            raise ValueError(
+                f"{what} has no labels, and nothing says that its rows are in the order of the "
+                f"nodes here: {show(self.unordered)}. List the nodes in its order in nodes=, or "
+                "pass it with labels, as a data frame."
+            )
 
     def asymmetry(self, row: int, column: int) -> ValueError:
         return ValueError(
@@ -100,10 +111,10 @@ def settle_list(ties: Ties, add_repeats: bool) -> None:
     An undirected pair is left once, with its lower end first.
     """
     cells: Coordinates = ties.cells
-    loops = np.flatnonzero((cells.rows == cells.columns) & (not ties.two_mode))
+    loops = (cells.rows == cells.columns) & (not ties.two_mode)
     if count := np.count_nonzero(np.nan_to_num(cells.values[loops])):
         ties.notes.append(f"ignored {counted(count, 'self-loop')}")
-    keys, values = _sorted_keys(cells, ties.symmetric, loops)
+    keys, values = _sorted_keys(cells.where(~loops), ties.symmetric)
 
     if len(repeats := _followed_by(keys, 0)):
         if add_repeats:
@@ -116,8 +127,8 @@ def settle_list(ties: Ties, add_repeats: bool) -> None:
                     f"The pair {pair} is listed more than once, with different values. Combine "
                     "them first, or split the list into views with lsjm.networks(..., layer=)."
                 )
-            values = _drop(values, repeats + 1)
-        keys = _drop(keys, repeats + 1)
+            values = np.delete(values, repeats + 1)
+        keys = np.delete(keys, repeats + 1)
         ties.notes.append(
             f"{'added up' if add_repeats else 'merged'} {counted(len(repeats), 'repeated edge')}"
         )
@@ -127,62 +138,27 @@ def settle_list(ties: Ties, add_repeats: bool) -> None:
     ties.cells = Coordinates(*_ends(keys, bool(ties.directed)), values)
 
 
-def _sorted_keys(
-    cells: Coordinates, either_way: bool, left_out: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _sorted_keys(cells: Coordinates, either_way: bool) -> tuple[np.ndarray, np.ndarray]:
     """64-bit keys (one end, the other end, whether they were swapped) in order, with the values."""
-    keys, length = np.empty(len(cells.rows), np.int64), len(cells.rows) - len(left_out)
-
-    def fill(piece: slice) -> None:
-        rows, columns, own = cells.rows[piece], cells.columns[piece], keys[piece]
-        own[:] = np.minimum(rows, columns) if either_way else rows
-        own <<= 31
-        own |= np.maximum(rows, columns) if either_way else columns
-        own <<= 1
-        if either_way:
-            own |= rows > columns
-
-    in_pieces(fill, len(keys))
-    keys[left_out] = np.iinfo(np.int64).max
-    if (distinct_part(cells.values) == cells.values[:1]).all():
-        keys.sort()
-        return keys[:length], np.broadcast_to(cells.values[:1], len(keys))[:length]
-    order = np.argsort(keys)[:length]
-    return keys[order], cells.values[order]
+    rows, columns, values = cells
+    swapped = (rows > columns) & either_way
+    first, second = np.where(swapped, columns, rows), np.where(swapped, rows, columns)
+    keys = first.astype(np.int64) << 32 | second.astype(np.int64) << 1 | swapped
+    if (values == values[:1]).all():
+        return np.sort(keys), values
+    order = np.argsort(keys)
+    return keys[order], values[order]
 
 
 def _followed_by(keys: np.ndarray, change: int) -> np.ndarray:
     """The places of the keys that the next one differs from in just these bits."""
-
-    def search(piece: slice) -> np.ndarray:
-        return np.flatnonzero(keys[piece] ^ keys[1:][piece] == change) + piece.start
-
-    return np.concatenate(in_pieces(search, max(len(keys) - 1, 0)))
-
-
-def _drop(array: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """`np.delete` for sorted places, done in place, as a second long array takes long to get."""
-    if len(distinct_part(array)) < len(array):
-        return array[: len(array) - len(places)]
-    if len(places) > len(array) // 1000:
-        return np.delete(array, places)
-    for gap, (place, end) in enumerate(zip(places, [*places[1:], len(array)])):
-        array[place - gap : end - gap - 1] = array[place + 1 : end]
-    return array[: len(array) - len(places)]
+    return np.flatnonzero(keys[:-1] ^ keys[1:] == change)
 
 
 def _ends(keys: np.ndarray, restore_order: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The two ends of each key, written over the keys."""
-    ends = keys.view(np.int32).reshape(-1, 2)
-
-    def unpack(piece: slice) -> None:
-        own = keys[piece]
-        first, second = (own >> 32).astype(np.int32), (own.astype(np.uint32) >> 1).view(np.int32)
-        swap = (second - first) * (own.astype(np.int32) & 1) if restore_order else 0
-        ends[piece, 0], ends[piece, 1] = first + swap, second - swap
-
-    in_pieces(unpack, len(keys))
-    return ends[:, 0], ends[:, 1]
+    first, second = (keys >> 32).astype(np.int32), (keys.astype(np.uint32) >> 1).view(np.int32)
+    swapped = (keys & 1).astype(bool) & restore_order
+    return np.where(swapped, second, first), np.where(swapped, first, second)
 
 
 def _decide_direction(
@@ -191,9 +167,9 @@ def _decide_direction(
     mutual = _followed_by(keys, 1)
     forth, back = values[mutual], values[mutual + 1]
     differs = mutual[(forth != back) & ~np.isnan(forth + back)]
-    lone = np.broadcast_to(np.abs(distinct_part(values)) > 0, len(keys)).copy()
+    lone = np.abs(values) > 0
     lone[mutual] = lone[mutual + 1] = False
-    written_once = ties.listed and not len(mutual)
+    written_once = ties.listed and not (len(mutual) or ties.one_way)
     symmetric = not len(differs) and not lone.any()
     if ties.directed is None:
         ties.directed = not (symmetric or written_once)
@@ -220,4 +196,4 @@ def _decide_direction(
     if np.isnan(back).any():
         values = values.copy()
         values[mutual] = np.where(np.isnan(back), back, forth)
-    return _drop(keys, mutual + 1), _drop(values, mutual + 1)
+    return np.delete(keys, mutual + 1), np.delete(values, mutual + 1)

@@ -20,7 +20,7 @@ def fetch(name: str) -> Path:
 
     import pooch
 
-    cache = pooch.create(pooch.os_cache("lsjm"), base_url="", env="LSJM_CACHE")
+    cache = pooch.create(pooch.os_cache("lsjm"), base_url="", env="LSJM_CACHE", retry_if_failed=3)
     cache.load_registry(REGISTRY)
     try:
         return Path(cache.fetch(name))

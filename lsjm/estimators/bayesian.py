@@ -16,7 +16,6 @@ from numpyro.diagnostics import effective_sample_size, split_gelman_rubin
 
 from lsjm.data.join import join
 from lsjm.data.keys import as_key
-from lsjm.data.layout import check_dense_size
 from lsjm.estimators.learned import fit as fit_learned
 from lsjm.estimators.progress import progress_bar
 from lsjm.estimators.shell import (
@@ -42,6 +41,7 @@ from lsjm.inference.chains import (
 from lsjm.inference.compiling import LEAST, tiered_jit, under_trace
 from lsjm.inference.learned import source_of
 from lsjm.inference.result import Diagnostics, Fit, Info, Status
+from lsjm.model.cells import check_dense_size
 from lsjm.model.pytree import is_traced, replace
 from lsjm.model.views import Attributes, View
 

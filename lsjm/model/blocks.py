@@ -224,7 +224,8 @@ def group_responses(kinds: tuple[Kind, ...]) -> dict[Kind, list[int]]:
     """The responses of each kind of column. All categorical indicators are one kind."""
     groups: dict[Kind, list[int]] = {}
     for response, column in enumerate(response_columns(kinds)):
-        kind = Kind(CATEGORICAL) if kinds[column].name == CATEGORICAL else kinds[column]
+        kind = kinds[column]
+        kind = Kind(kind.name) if kind.name in (CATEGORICAL, "bernoulli") else kind
         groups.setdefault(kind, []).append(response)
     return groups
 

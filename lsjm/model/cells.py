@@ -1,6 +1,7 @@
 """Matrices with unobserved cells: the storage behind every view."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from lsjm.model.pytree import pytree, static
 
 CHUNK = 2**15
 """Listed cells are visited this many at a time."""
+MAX_DENSE_CELLS = 2**28
+"""The largest matrix that is built on the user's behalf: 1 GB in float32."""
 
 
 class Entries(NamedTuple):
@@ -65,6 +68,17 @@ class Sparse:
 
 
 Cells = Dense | Sparse
+
+
+def check_dense_size(shape: tuple[int, ...], what: str, remedy: str) -> None:
+    """Refuse at once to build a matrix that may not fit in memory."""
+    cells = math.prod(map(int, shape))
+    if cells > MAX_DENSE_CELLS:
+        size = " × ".join(f"{length:,}" for length in shape)
+        raise ValueError(
+            f"{what} would be {size} values ({cells * 4 / 1e9:,.1f} GB), over the limit of "
+            f"{MAX_DENSE_CELLS:,}. {remedy}"
+        )
 
 
 def to_dense(cells: Cells) -> Float[Array, "rows columns"]:

@@ -280,3 +280,7 @@ class Kind:
     def width(self) -> int:
         """How many responses a column of this kind becomes."""
         return self.levels if self.name == CATEGORICAL else 1
+
+
+TWO_NUMBERS = Kind("bernoulli", 2)
+"""A binary column that is coded by numbers other than 0 and 1, and is predicted on their scale."""

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from lsjm.model.cells import Cells, Dense, observed_counts, to_dense
-from lsjm.model.families import Kind
+from lsjm.model.cells import Cells, Dense, check_dense_size, observed_counts, to_dense
+from lsjm.model.families import TWO_NUMBERS, Kind
 from lsjm.model.pytree import is_traced, pytree, static, transient
 
 Labels = tuple[Hashable, ...] | None
@@ -31,6 +31,8 @@ class Origin(NamedTuple):
     table: Any = None
     rows: Sequence[Hashable] | None = None
     """The labels of the table's rows, once the view's own have been put in another order."""
+    marks: frozenset[Hashable] | None = None
+    """What stands for a missing value in the table, if the user said so."""
 
 
 @pytree
@@ -89,6 +91,7 @@ class Network:
 
     def to_array(self) -> Float[Array, "nodes columns"]:
         """The adjacency matrix, with NaN for unobserved pairs and on the diagonal."""
+        check_dense_size(self.cells.shape, "The matrix", "Keep it sparse, as lsjm.network did.")
         return to_dense(self.cells) * self.scale + self.center
 
     def __repr__(self) -> str:
@@ -114,7 +117,8 @@ class Attributes:
     """A table with a row for each node. Make one with `lsjm.attributes`.
 
     Real columns are stored as `(value − center) / scale`, and ordinal and categorical ones as the
-    index of their level in `levels`.
+    index of their level in `levels`. The `undecided` columns hold a few whole numbers, which an
+    estimator may take for ranks or codes once it sees the other views.
     """
 
     cells: Cells
@@ -124,6 +128,7 @@ class Attributes:
     labels: Labels = static(default=None)
     column_labels: Labels = static(default=None)
     levels: tuple[Labels, ...] | None = static(default=None)
+    undecided: tuple[int, ...] = static(default=())
     origin: Origin | None = transient()
 
     @property
@@ -148,7 +153,13 @@ class Attributes:
 
     def to_array(self) -> Float[Array, "nodes columns"]:
         """The table as numbers, with NaN for unobserved cells."""
-        return to_dense(self.cells) * self.scale + self.center
+        check_dense_size(self.cells.shape, "The table", "Keep it sparse, as lsjm.attributes did.")
+        values = to_dense(self.cells) * self.scale + self.center
+        for column, (low, high) in (
+            x for x in level_scores(self).items() if self.kinds[x[0]] == TWO_NUMBERS
+        ):
+            values = values.at[..., column].set(low + (high - low) * values[..., column])
+        return values
 
     def to_frame(self) -> Any:
         """The modelled columns as a labelled data frame, with levels by name."""
@@ -169,6 +180,9 @@ class Attributes:
             names = [str(c) for c, name in zip(self.columns, self.families) if name == family]
             more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
             head += f"\n  {family}: {', '.join(names[:8])}{more}"
+        if self.undecided:
+            names = [str(self.columns[k]) for k in self.undecided[:8]]
+            head += f"\n  may be ranks or codes, which a fit decides: {', '.join(names)}"
         return _with_notes(head, self.origin)
 
 
@@ -176,7 +190,7 @@ View = Network | Attributes
 
 
 def level_scores(table: Any) -> dict[int, np.ndarray]:
-    """The levels of those ordinal and categorical columns whose levels are numbers."""
+    """The levels of those columns whose levels are numbers."""
     return {
         column: np.resize(np.array(levels, float), kind.levels)
         for column, (kind, levels) in enumerate(zip(table.kinds, table.levels or ()))

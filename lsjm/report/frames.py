@@ -8,6 +8,7 @@ import pandas as pd
 from lsjm.analysis.access import check_fit, column_nodes, summarized
 from lsjm.data.layout import in_own_unit
 from lsjm.inference.result import Fit
+from lsjm.model.cells import check_dense_size
 from lsjm.model.families import CATEGORICAL
 from lsjm.model.parameters import AttributeParameters, response_columns
 from lsjm.model.views import Attributes, spell_out
@@ -41,6 +42,7 @@ def attribute_frame(table: Attributes) -> pd.DataFrame:
             pd.Categorical.from_codes(codes, levels, kind.name == "ordinal") if levels else values
         )
 
+    check_dense_size(table.cells.shape, "The table", "Keep it sparse, as lsjm.attributes did.")
     columns = map(
         column, in_own_unit(table).T, table.levels or [None] * table.n_attributes, table.kinds
     )

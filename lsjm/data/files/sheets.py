@@ -1,193 +1,207 @@
 """Finding the table in a text file or workbook, whatever surrounds and separates it."""
 
-import bz2
 import collections
-import contextlib
 import csv
 import dataclasses
-import gzip
 import io
-import lzma
-import os
 import re
 import unicodedata
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from bs4.dammit import UnicodeDammit
 
+from lsjm.data.files.opening import FilePath, decode, format_of, naming, read_bytes
 from lsjm.data.labels import show
-from lsjm.data.text import LABEL_NAMES, WEAK_LABEL_NAMES, strip
+from lsjm.data.text import LABEL_NAMES, WEAK_LABEL_NAMES, is_number
 
-OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-SEPARATORS = ("\t", ";", ",", "|", " ")
 _COMMENT = r"[ \t]*\"?(?:[#%]+(?:[ \t].*)?|%%.*|```\w*)"
-_PLAIN_SPACES = np.frompyfunc(lambda cell: cell.replace("\xa0", " "), 1, 1)
 # Before version 3.1, pandas can get a number's last digit wrong unless it is asked not to.
 _EXACT = {"float_precision": "round_trip"} if pd.__version__.split(".") < ["3", "1"] else {}
 
 
-def format_of(path: str | os.PathLike[str]) -> str:
-    """The file's ending in lower case, without that of its compression."""
-    endings = [ending.lower() for ending in Path(path).suffixes]
-    return next((ending for ending in reversed(endings) if ending not in OPENERS), "")
-
-
-@contextlib.contextmanager
-def naming(path: str | os.PathLike[str], *errors: type[Exception]) -> Iterator[None]:
-    """Say which file a parser's error is about."""
-    try:
-        yield
-    except errors as error:
-        raise ValueError(f"Could not read {path} as a {Path(path).suffix} file: {error}") from error
-
-
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
-    opener = OPENERS.get(Path(path).suffix.lower(), open)
-    damage = (OSError, EOFError, zlib.error, lzma.LZMAError)
-    with opener(Path(path).expanduser(), "rb") as file, naming(path, *damage):
-        return file.read()
-
-
-def read_text(path: str | os.PathLike[str]) -> str:
-    return _decode(read_bytes(path))
-
-
-def _decode(data: bytes) -> str:
-    """Unicode as marked, or else UTF-8 or Windows-1252."""
-    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-
-
 @dataclasses.dataclass
 class Sheet:
-    """A file's table as unparsed UTF-8: its first row apart, since that may be a header."""
+    """A file's table as unparsed UTF-8. Its first row is kept apart, as it may be a header."""
 
-    first: list[str]
-    text: bytes
-    top: int
-    """Where the first row begins in `text`."""
-    start: int
-    """Where the other rows begin."""
-    separator: str
-    comments: str
-    notes: tuple[str, ...]
     path: str
+    first: list[str]
+    below: pd.DataFrame
+    """The next few hundred rows."""
+    above: list[str]
+    """The comments and titles over the table."""
+    separator: str
+    text: bytes
+    lines: tuple[int, int]
+    """How many lines precede the first row, and how many the second."""
+    used: list[bool]
+    """Which of the file's columns are not margins."""
+    notes: tuple[str, ...]
 
-    def holds(self, mark: str) -> bool:
-        """Whether this text occurs under the first row."""
-        code = mark.encode()
-        # A single byte is found many times faster, and is usually enough to rule the mark out.
-        return all(self.text.find(part, self.start) >= 0 for part in (code[:1], code))
+    @property
+    def commented_header(self) -> list[str] | None:
+        """The line above the table, if it has a name for each column."""
+        line = self.above[-1] if self.above else ""
+        lines = re.sub(r"^\W*?[#%]+\s*(\w+:\s)?", "", line), line
+        options = (_split([x], mark)[0] for x in lines for mark in (self.separator, ",", " "))
+        fitting = (x for x in options if len(set(x)) == len(x) == len(self.first) and all(x))
+        return next((names for names in fitting if not any(map(is_number, names))), None)
 
-    def parse(self, rows: bytes, **options: Any) -> pd.DataFrame:
-        """Some of the rows, with columns numbered from 0."""
+    def cells(
+        self, skip_first: bool, labels: Collection[int] = (), numbers: Collection[int] = ()
+    ) -> pd.DataFrame:
+        """Every cell as stripped text, without empty rows or repeats of a skipped header.
+
+        In a long file it pays to name the columns of `labels`, which come as categories, and
+        those of `numbers`, which come as such if they hold only plain numerals.
+        """
+        places = np.flatnonzero(self.used).tolist()
+        # Among semicolons, a point may be a thousands separator.
+        numbers = () if self.separator == ";" and b"." in self.text else numbers
+        longest = max((self.below[k].str.len().max() for k in labels if len(self.below)), default=0)
+        # Bytes of a fixed width are parsed several times sooner than Python's strings.
+        for kind in (f"S{longest // 8 * 8 + 16}", object):
+            types = dict.fromkeys(range(len(self.used)), object) | {places[k]: kind for k in labels}
+            parsed = self._parse(skip_first, types, [places[k] for k in numbers])
+            columns = [self._tidy(np.asarray(parsed[k], _bytes_only(types[k]))) for k in parsed]
+            if all(column is not None for column in columns):
+                break
+        blank = np.array([x.isna() if x.dtype.kind in "biuf" else x == "" for x in columns])
+        if not blank[~np.array(self.used)].all():
+            raise ValueError(f"{self.path} has values in a column with no heading. Name it.")
+        frame = pd.DataFrame(dict(enumerate(columns[k] for k in places)), copy=False)
+        spare = blank.all(0)
+        if spare.any() and numbers and not labels:
+            return self.cells(skip_first)  # Only the text tells an empty row from a row of NA.
+        if skip_first:
+            alike = frame[frame[0] == self.first[0]]
+            spare[alike.index[(alike.to_numpy(object) == self.first).all(1)]] = True
+        frame = frame[~spare].reset_index(drop=True) if spare.any() else frame
+        text = [k for k in frame if k not in labels and frame[k].dtype == "category"]
+        return frame.astype(dict.fromkeys(text, object)) if text else frame
+
+    def _parse(self, skip_first: bool, types: dict[int, Any], numbers: list[int]) -> pd.DataFrame:
+        # Blank lines stand for those skipped, so that the parser's messages count from the top.
+        skipped = self.lines[skip_first]
         try:
             return pd.read_csv(
-                io.BytesIO(rows),
+                io.BytesIO(b"\n" * skipped + self.text.split(b"\n", skipped)[skipped]),
                 sep=r"\s+" if self.separator == " " else self.separator,
-                header=None,
-                names=range(len(self.first)),
-                index_col=None,
-                skipinitialspace=True,
+                names=range(len(self.used)),
+                dtype={k: kind for k, kind in types.items() if k not in numbers},
+                na_values=dict.fromkeys(numbers, ["", "NA"]),
                 keep_default_na=False,
+                skipinitialspace=True,
+                low_memory=not numbers,
                 **_EXACT,
-                **options,
             )
         except pd.errors.ParserError as error:
-            above = self.text.count(b"\n", 0, self.start)
-            cause = re.sub(r"(?<=line )\d+", lambda m: str(int(m[0]) + above), str(error))
-            raise ValueError(f"{self.path} is not one table: {cause.strip()}") from None
+            raise ValueError(f"{self.path} is not one table: {str(error).strip()}") from None
 
-    def cells(self, header: bool, numeric: Sequence[int] = ()) -> pd.DataFrame:
-        """Every cell as stripped text, without empty rows and unnamed empty columns.
-
-        Those of the `numeric` columns that hold only plain numerals come as floats, far sooner.
-        """
-        frame = self._with_numbers(numeric) if numeric else None
-        if frame is None:
-            frame = self.parse(self.text[self.start :], dtype=object, na_filter=False)
-        columns, has_no_break = [frame[k].to_numpy() for k in frame], self.holds("\xa0")
-        for k, column in enumerate(columns):
-            if column.dtype == object:
-                column = strip(
-                    column if header else np.append(np.array(self.first[k], object), column)
+    def _tidy(self, column: np.ndarray) -> pd.Series | None:
+        """Text as stripped categories, or None if it was cut to fit its width."""
+        if column.dtype.kind in "biuf":
+            return pd.Series(column, copy=False)
+        if column.dtype.kind == "S":
+            words = pd.DataFrame(column.view(np.uint64).reshape(-1, column.itemsize // 8))
+            codes, found = pd.factorize(pd.util.hash_pandas_object(words, index=False).to_numpy())
+            found = np.empty(len(found), column.dtype)
+            found[codes] = column
+            if (found[codes] != column).any() or (
+                np.strings.str_len(found) == found.itemsize
+            ).any():
+                return None
+            found = [name.decode() for name in found.tolist()]
+        else:
+            codes, found = pd.factorize(column)
+        cells = [str(cell).strip().replace("\xa0", " ") for cell in found]
+        for cell in (x for x in cells if "\n" in x):
+            if cell.count(self.separator) >= cell.count("\n") * (len(self.used) - 1):
+                raise ValueError(
+                    f"In {self.path}, a quote mark before {cell.splitlines()[0]!r} runs on over "
+                    "the next rows. Close it or remove it."
                 )
-                columns[k] = _PLAIN_SPACES(column) if has_no_break else column
-        filled = np.array([x != "" if x.dtype == object else ~np.isnan(x) for x in columns])
-        rows = filled.any(0)
-        if not rows.all() and any(column.dtype != object for column in columns):
-            return self.cells(header)  # Only the text tells an empty row from a row of NA.
-        kept = [k for k, name in enumerate(self.first) if (name and header) or filled[k].any()]
-        frame = pd.DataFrame({k: columns[k][rows] for k in kept}, copy=False)
-        return frame.set_axis([self.first[k] for k in kept], axis=1) if header else frame
-
-    def _with_numbers(self, columns: Sequence[int]) -> pd.DataFrame | None:
-        # Among semicolons, a point may be a thousands separator.
-        if self.separator == ";" and self.holds("."):
-            return None
-        rows, missing = self.text[self.start :], ["", "NA"]
-        top = self.parse(rows, nrows=100, na_values=missing)
-        numbers = [k for k in columns if top[k].dtype.kind in "if" and top[k].notna().any()]
-        types = dict.fromkeys(top, object) | dict.fromkeys(numbers, float)
-        with contextlib.suppress(ValueError):
-            return self.parse(rows, dtype=types, na_values=dict.fromkeys(numbers, missing))
-        return None
+        merged, names = pd.factorize(np.array([*cells, ""], object))
+        return pd.Series(pd.Categorical.from_codes(merged[codes], pd.Index(names, object)))
 
 
-def read_sheet(path: str | os.PathLike[str], sheet: str | None) -> Sheet:
+def _bytes_only(kind: Any) -> str | None:
+    return None if kind is object else kind
+
+
+def read_sheet(path: FilePath, sheet: str | None) -> Sheet:
     workbook = format_of(path) in WORKBOOKS
     text = _workbook_text(path, sheet).encode() if workbook else read_bytes(path)
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _decode(text)).encode()
+        text = unicodedata.normalize("NFC", decode(text)).encode()
     if b"\0" in text:
         raise ValueError(
             f"{path} is not plain text. Unpack it if it is an archive, or export the table as CSV."
         )
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    lines = text[:200_000].decode(errors="ignore").split("\n", 300)
-    lines = lines if len(text) <= 200_000 or len(lines) < 3 else lines[:-1]
-    used = [k for k, line in enumerate(lines[:300]) if re.search(r"[^\s,;|\"]", line)]
-    comments = [k for k in used if re.fullmatch(_COMMENT, lines[k])]
-    used = [k for k in used if k not in comments and not re.fullmatch('"?sep=."?', lines[k])]
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\n"
+    lines = text[: text.find(b"\n", 200_000) + 1 or None].decode().split("\n", 300)[:-1]
+    filled = [k for k, line in enumerate(lines) if re.search(r"[^\s,;|\"]", line)]
+    used = [k for k in filled if not re.fullmatch(f'{_COMMENT}|"?sep=."?', lines[k])]
     if not used:
         raise ValueError(f"{path} holds no table.")
     one_column = lines[used[0]].strip().lower() in LABEL_NAMES + WEAK_LABEL_NAMES
     separator = "," if workbook or one_column else _find_separator([lines[k] for k in used])
-    rows = [_split(lines[k], separator) for k in used]
+    rows = _split([lines[k] for k in used], separator)
     width = _usual_width(rows)
     top = _first_table_row(rows, width)
-    first, below = [cell.strip().replace("\xa0", " ") for cell in rows[top]], rows[top + 1 :]
-    titles = [" ".join(filter(None, row)) for row in rows[:top]]
+    first, below = rows[top], rows[top + 1 :]
+    titles = [lines[k].strip(separator) for k in used[:top]]
     notes: tuple[str, ...] = (f"skipped above the table: {show(titles)}",) if titles else ()
-    if len(first) == width - 1 and any(row[-1] for row in below):
+    has_row_names = len(first) == width - 1 and any(row[-1] for row in below)
+    starts, row_names = {x for row in below for x in row[:2]} - {""}, {row[0] for row in below}
+    is_matrix = has_row_names and row_names <= set(first) and len(row_names) == len(below)
+    for number, row in enumerate(rows[: top + (has_row_names and not is_matrix)]):
+        words = " ".join(row).split()
+        if words and (all(map(is_number, words)) or starts.intersection(row[:2])):
+            raise _uneven(path, used[number], width, "Complete it, or start it with # to skip it.")
+    if has_row_names:
         # R's write.table gives the column of row names no heading.
-        if len({row[0] for row in below}) < len(below):
-            raise ValueError(
-                f"Line {used[top] + 1} of {path} has {width - 1} fields, and the lines below have "
-                f"{width}. Give every column a heading."
-            )
-        first.insert(0, "")
-        notes += ("took the first column, which has no heading, as row names",)
-    first += [""] * (width - len(first))
-    if below and any(below[0][len(first) :]):
-        raise ValueError(f"Line {used[top + 1] + 1} of {path} has more fields than the one above.")
-    starts = [sum(len(line.encode()) + 1 for line in lines[: used[top] + k]) for k in (0, 1)]
-    if any(text.find(mark, starts[1]) >= 0 for mark in b"#%`"):
-        text = text[: starts[1]] + re.sub(f"(?m)^{_COMMENT}$".encode(), b"", text[starts[1] :])
-    stated = "\n".join(lines[k] for k in comments if k < used[top])
-    return Sheet(first, text, starts[0], starts[1], separator, stated, notes, str(path))
+        if len(row_names) < len(below):
+            raise _uneven(path, used[top], width, "Give every column a heading.")
+        first = ["", *first]
+    width = max(width, len(first))
+    for number, row in enumerate(below, top + 1):
+        # Between spaces, nothing shows which field is missing.
+        if any(row[width:]) or (separator == " " and len(row) < width):
+            raise _uneven(path, used[number], width, "Quote names with spaces, and fill any gap.")
+    if any(mark in text for mark in b"#%`"):
+        text = re.sub(f"(?m)^{_COMMENT}$".encode(), b"", text)
+    head = np.array([[*row, *[""] * width][:width] for row in (first, *below)], object)
+    kept = (head != "").any(0)
+    return Sheet(
+        str(path),
+        head[0, kept].tolist(),
+        pd.DataFrame(head[1:, kept], dtype=object),
+        [lines[k] for k in filled if k < used[top]],
+        separator,
+        text,
+        (used[top], used[top] + 1 + "".join(first).count("\n")),
+        kept.tolist(),
+        notes,
+    )
 
 
-def _split(line: str, separator: str) -> list[str]:
-    line = line.replace("\t", " ").strip() if separator == " " else line
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+def _uneven(path: FilePath, line: int, width: int, remedy: str) -> ValueError:
+    return ValueError(
+        f"In {path}, line {line + 1} does not have the usual {width} fields. {remedy}"
+    )
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    lines = [line.replace("\t", " ").strip() if separator == " " else line for line in lines]
+    rows = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    try:
+        return [[cell.strip().replace("\xa0", " ") for cell in row] for row in rows]
+    except csv.Error:  # A stray quote mark made a field too long. The parser will name it.
+        return [line.split(separator) for line in lines]
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -195,24 +209,33 @@ def _usual_width(rows: list[list[str]]) -> int:
     return collections.Counter(map(len, reversed(rows))).most_common(1)[0][0]
 
 
+def _agreement(lines: list[str], separator: str) -> float:
+    """The share of the lines that a separator cuts into the usual number of fields."""
+    rows = _split(lines, separator)
+    width = _usual_width(rows)
+    return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
+
+
 def _find_separator(lines: list[str]) -> str:
-    """The separator that cuts most lines into the same number of fields. Spaces come last."""
-
-    def agreement(separator: str) -> float:
-        if not any(separator in line or (separator == " " and "\t" in line) for line in lines):
-            return 0
-        rows = [_split(line, separator) for line in lines]
-        width = _usual_width(rows)
-        return sum(len(row) == width for row in rows) / len(rows) if width > 1 else 0
-
-    scores = {separator: agreement(separator) for separator in SEPARATORS}
-    best = max(SEPARATORS[:-1], key=scores.__getitem__)
-    return best if scores[best] >= 0.5 or scores[" "] < 0.5 else " "
+    """Spaces come last, as names have them too."""
+    best = max("\t;,|", key=lambda separator: _agreement(lines, separator))
+    if _agreement(lines, best) < 0.5:
+        return " " if _agreement(lines, " ") >= 0.5 else best
+    table = lines[next(k for k, line in enumerate(lines) if best in line) :]
+    if best != "\t" or _agreement(table, " ") < 1:
+        return best
+    # Tabs may be mixed with spaces, from line to line or within each.
+    cells = [[cell.split() for cell in line.split("\t")[:2]] for line in lines if "\t" in line]
+    numerals = any(len(x) > 1 and all(map(is_number, x)) for row in cells for x in row)
+    pairs = [ends for ends, rest in cells if len(ends) == 2 and rest and is_number(rest[0])]
+    linked = len(pairs) >= len(cells) - 1 and {a for a, _ in pairs} & {b for _, b in pairs}
+    untabbed = any("\t" not in x and all(map(is_number, x.split())) for x in lines[:1] if " " in x)
+    return " " if numerals or linked or untabbed or _agreement(table, best) < 1 else best
 
 
 def _first_table_row(rows: list[list[str]], width: int) -> int:
     """Titles are the rows at the top that are of another width, or mostly empty."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [sum(map(bool, row)) for row in rows]
     usual = sorted(filled)[len(filled) // 2]
     for number, row in enumerate(rows[:10]):
         fits = len(row) == width or (len(row) >= max(width - 1, 2) and filled[number] <= width + 1)
@@ -222,7 +245,7 @@ def _first_table_row(rows: list[list[str]], width: int) -> int:
     return 0
 
 
-def _workbook_text(path: str | os.PathLike[str], sheet: str | None) -> str:
+def _workbook_text(path: FilePath, sheet: str | None) -> str:
     file = io.BytesIO(read_bytes(path))
     with naming(path, ValueError, zipfile.BadZipFile):
         sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=str, keep_default_na=False)
