@@ -1,6 +1,5 @@
 """Data drawn from the models, with the truth behind them. All but `sparse` work under `vmap`."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +14,7 @@ from lsjm.data.layout import floats
 from lsjm.data.networks import network
 from lsjm.data.tables import attributes
 from lsjm.estimators.shell import check_count, check_dim, check_geometry
+from lsjm.inference.compiling import tiered_jit
 from lsjm.inference.identify import principal_axes
 from lsjm.inference.result import Fit
 from lsjm.model.cells import check_dense_size
@@ -83,7 +83,7 @@ def _check(n_nodes: int, dim: int, n_attributes: int, family: str, pairs: bool =
         raise ValueError(f"Cannot simulate {family!r} columns. Use bernoulli, gaussian or poisson.")
 
 
-@partial(jax.jit, static_argnums=(1, 2, 3, 4))
+@tiered_jit(static_argnums=(1, 2, 3, 4))
 def _joint(
     key: Array, n_nodes: int, dim: int, n_attributes: int, family: str, ends: Any
 ) -> Simulation:
@@ -125,7 +125,7 @@ def joint(
     return _joint(as_key(key), n_nodes, dim, n_attributes, family, effect_range)
 
 
-@partial(jax.jit, static_argnums=(1, 2, 3, 4, 5, 6))
+@tiered_jit(static_argnums=(1, 2, 3, 4, 5, 6))
 def _lsjm(
     key: Array,
     n_nodes: int,

@@ -23,7 +23,8 @@ from lsjm.inference.result import Diagnostics, Fit, Info, Mixture
 from lsjm.model.families import Kind
 from lsjm.model.parameters import AttributeParameters, Gaussians, NetworkParameters, Uncertainty
 
-VERSION = 1
+VERSION = 2
+"""Version 2 adds `Info.unobserved`, and a dispersion for counts. Both may be absent."""
 RESULTS = (Fit, Gaussians, Imputation, Validation, Selection, GoodnessOfFit)
 _PARTS = (NetworkParameters, AttributeParameters, Uncertainty, Kind, Info, Diagnostics, Mixture)
 _CLASSES: dict[str, Any] = {cls.__name__: cls for cls in RESULTS + _PARTS}

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from lsjm.data.labels import locate
 from lsjm.data.layout import floats
+from lsjm.inference.compiling import tiered_jit
 from lsjm.inference.identify import procrustes
 from lsjm.inference.result import Fit
+from lsjm.model.geometries import GEOMETRIES
 from lsjm.model.linalg import matmul
 
 
@@ -31,18 +33,37 @@ def gram_error(
 ) -> Float[Array, ""]:
     """The paper's Δ_Z: `‖ẐẐᵀ − ZZᵀ‖² / ‖ZZᵀ‖²`, which is blind to rotations.
 
+    The positions of `lsjm.fit` have unit variance. Pass the fit itself, and its networks' weights
+    give them their scale.
+
     Example:
         >>> float(gram_error(2 * jnp.eye(3), jnp.eye(3)))
         9.0
     """
-    return _gram_error(*_positions(estimate, truth))
+    ends = zip(_positions(estimate, truth), (_weights(estimate, truth), _weights(truth, estimate)))
+    return _gram_error(*ends)
 
 
-@jax.jit
-def _gram_error(estimate: Array, truth: Array) -> Array:
-    def squared_norm(first: Array, second: Array) -> Array:
-        """`⟨XXᵀ, YYᵀ⟩`, which equals `‖XᵀY‖²` and so needs no n × n matrix."""
-        return jnp.sum(matmul(jnp.swapaxes(first, -1, -2), second) ** 2, (-2, -1))
+def _weights(fit: Any, other: Any) -> Any:
+    """The factor on each dimension that puts a result of `lsjm.fit` on the other's scale."""
+    views: Any = getattr(fit, "views", ())
+    learned = [view for view in views if getattr(view, "geometry", None) == "learned"]
+    if not learned:
+        return np.ones(1, np.float32)
+    weights = sum(jnp.diagonal(x.interaction, axis1=-2, axis2=-1) for x in learned) / len(learned)
+    theirs = [x.geometry for x in getattr(other, "views", ()) if hasattr(x, "geometry")]
+    # A squared distance holds twice the inner product.
+    if theirs:
+        return weights / (1 + GEOMETRIES[theirs[0]].translates)
+    return weights / (1 + (learned[0].distance_share[..., None] > 0.5))
+
+
+@tiered_jit()
+def _gram_error(estimate: tuple[Array, Array], truth: tuple[Array, Array]) -> Array:
+    def squared_norm(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
+        """`⟨XVXᵀ, YWYᵀ⟩`, which is a weighted `‖XᵀY‖²` and so needs no n × n matrix."""
+        squares = matmul(jnp.swapaxes(first[0], -1, -2), second[0]) ** 2
+        return jnp.sum(first[1][..., None] * squares * second[1][..., None, :], (-2, -1))
 
     size = squared_norm(truth, truth)
     difference = squared_norm(estimate, estimate) + size - 2 * squared_norm(estimate, truth)
@@ -71,7 +92,7 @@ def align(
     return _align(positions, target, translate)
 
 
-@jax.jit
+@tiered_jit()
 def _align(positions: Array, target: Array, translate: bool) -> Array:
     origin, destination = (x.mean(-2, keepdims=True) * translate for x in (positions, target))
     centred = positions - origin

@@ -76,6 +76,8 @@ class Gatherer:
     def __init__(self, fit: Fit, view: int, table: Attributes, networks: Sequence[Network]) -> None:
         self.fit, self.view = bare(summarized(fit)), view
         self.values, self.missing, self.present = _responses(table)
+        share = getattr(table.cells, "zero_share", None)
+        self.zero_share = 1.0 if share is None else float(share)
         self.counts = self.present.sum() - self.missing.sum(0)
         self.means = _dense(self.values.sum(0) / np.maximum(self.counts, 1))
         squares = (self.values * self.values).sum(0) / np.maximum(self.counts, 1)
@@ -98,6 +100,7 @@ class Gatherer:
         eta, expected, weights = map(
             np.asarray, _latent(some, self.view, values, seen, self.counts)
         )
+        weights = np.where(values == 0, self.zero_share * weights, weights)
         filled = np.where(seen > 0, values, expected)
 
         ties = self.ties[rows]

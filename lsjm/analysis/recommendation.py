@@ -1,7 +1,6 @@
 """Each node's likeliest partners among those that it has no tie to."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import jax
@@ -53,7 +52,7 @@ def _best_untied(fit: Fit, view: int, count: int, rows: Array, tied: Array) -> t
     return _highest(expected_ties(fit, view, rows), tied, count)
 
 
-@partial(jax.jit, static_argnums=0)
+@tiered_jit(static_argnums=0)
 def _best_candidates(count: int, own: Array, candidates: Array, tied: Array) -> tuple[Array, Array]:
     return _highest(matmul(own, candidates.T), tied, count)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lsjm.data.labels import find, locate, plain, show
 from lsjm.data.layout import coordinates, floats, renumber, scatter_rows, sparse_cells
-from lsjm.data.whole_numbers import decide_columns
+from lsjm.data.whole_numbers import as_fitted, decide_columns
 from lsjm.model.cells import Dense
 from lsjm.model.pytree import replace
 from lsjm.model.views import Attributes, Labels, Network, View
@@ -25,12 +25,14 @@ def check_views(views: Sequence[Any]) -> None:
             )
 
 
-def join(views: Sequence[View]) -> tuple[tuple[View, ...], Labels]:
+def join(views: Sequence[View], fit: Any = None) -> tuple[tuple[View, ...], Labels]:
     """The views over the union of their nodes, in order of first appearance, and those labels.
 
-    A node that a view lacks is unobserved there. Undecided columns are decided.
+    A node that a view lacks is unobserved there. Undecided columns are decided, as they were
+    in an earlier `fit` if there is one.
     """
     check_views(views)
+    views = [*map(as_fitted, views, fitted := getattr(fit, "views", ())), *views[len(fitted) :]]
     if any(view.labels is None for view in views):
         _check_unlabelled(views)
         return decide_columns(views), None
@@ -123,6 +125,7 @@ def match_columns(view: Network, nodes: Sequence[Hashable]) -> Network:
         cells = sparse_cells(
             listed._replace(columns=places[listed.columns]), has_row, has_column, False
         )
+        cells = replace(cells, zero_share=view.cells.zero_share)  # type: ignore[union-attr]
     if view.covariates is not None:
         view = replace(
             view, covariates=floats(scatter_rows(view.covariates, places, size, np.nan, 2))

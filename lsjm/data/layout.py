@@ -129,6 +129,26 @@ def dense_array(cells: Cells) -> Any:
     return values
 
 
+def unobserved_nodes(view: Any) -> Any:
+    """How many nodes have no observed cell in a view."""
+    cells, xp = view.cells, namespace(view)
+    axes = (1, 0) if getattr(view, "directed", False) else (1,)
+
+    def seen(axis: int) -> Any:
+        if isinstance(cells, Dense):
+            return ~xp.isnan(xp.asarray(cells.values)).all(axis)
+        kept, summed = map(xp.asarray, (cells.has_row, cells.has_column)[:: 1 if axis else -1])
+        if cells.hidden is None or cells.mesh is not None:
+            return kept
+        size = {"length" if xp is jnp else "minlength": len(kept)}
+        hidden = xp.bincount(
+            xp.asarray(cells.hidden[1 - axis]), xp.asarray(cells.hidden.values), **size
+        )
+        return kept & (hidden < summed.sum() - cells.hollow)
+
+    return xp.sum(~xp.stack([seen(axis) for axis in axes]).any(0), dtype=np.int32)
+
+
 def as_dense(cells: Cells) -> Dense:
     return cells if isinstance(cells, Dense) else Dense(floats(dense_array(cells)))
 

@@ -28,7 +28,7 @@ class Split(NamedTuple):
     """A view with some cells unobserved, and those cells by row and column number.
 
     Of a large sparse view's zeros, only as many are hidden as other cells. `weights` says how many
-    cells each one stands for.
+    cells each one stands for, and the zeros left in `train` count for that much less.
     """
 
     train: Any
@@ -86,7 +86,15 @@ def cell_splits(view: View, cuts: np.ndarray, rng: np.random.Generator) -> Itera
     for low, high in zip(cuts, cuts[1:]):
         chosen = (low <= places) & (places < high)
         held = cells.where(chosen)
-        yield Split(_without(view, held.rows, held.columns, None), *held, weights[chosen])
+        train = _without(view, held.rows, held.columns, None)
+        if not _is_small(view):
+            # The hidden zeros stand for many more, and the others count for that much less.
+            zeros, hidden = weights[cells.values == 0].sum(), weights[chosen][held.values == 0]
+            share = (zeros - hidden.sum()) / max(zeros - len(hidden), 1)
+            earlier: Any = getattr(view.cells, "zero_share", None)
+            share = floats(share * (1 if earlier is None else float(earlier)))
+            train = replace(train, cells=replace(train.cells, zero_share=share))
+        yield Split(train, *held, weights[chosen])
 
 
 def node_splits(view: View, folds: int, rng: np.random.Generator) -> Iterator[Split]:

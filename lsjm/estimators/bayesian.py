@@ -47,6 +47,7 @@ from lsjm.model.views import Attributes, View
 
 WORST_R_HAT = 1.1
 WORST_DIVERGING = 0.01
+MOST_SERIES = 2000
 
 _sources = tiered_jit(lambda _: LEAST)(lambda views: tuple(map(source_of, views)))
 
@@ -184,10 +185,13 @@ def _diagnose(fit: Fit, draws: Draws, steps: int) -> Info:
         leaves = jax.tree.leaves((fit.views, fit.positions))
         series = np.concatenate([np.reshape(x, (chains, length, -1)) for x in leaves if x.size], 2)
         series = series[..., np.ptp(series, (0, 1)) > 0]
-        series = series[..., :: series.shape[2] // 2000 + 1].astype(float)
         with np.errstate(all="ignore"):
-            r_hat = split_gelman_rubin(series).max() if series.size else math.inf
-            sizes = np.abs(effective_sample_size(series)) if series.size else np.zeros(1)
+            parts = np.array_split(series, series.shape[2] // MOST_SERIES + 1, 2)
+            each = np.concatenate([split_gelman_rubin(part.astype(float)) for part in parts])
+            # Effective sizes cost more, so they are for series evenly spread from worst to best.
+            some = series[..., np.argsort(-each)[:: len(parts)]].astype(float)
+            r_hat = each.max() if each.size else math.inf
+            sizes = np.abs(effective_sample_size(some)) if each.size else np.zeros(1)
     objective = draws.log_density.mean()
     unmixed = (r_hat > WORST_R_HAT) | (draws.diverging.mean() > WORST_DIVERGING)
     status = xp.where(

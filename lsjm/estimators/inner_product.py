@@ -42,7 +42,9 @@ class _Build(NamedTuple):
         return fastest_solver(loss, settings["tolerance"], self.max_steps)
 
 
-def _joined(net: Network, att: Attributes | None, method: str) -> tuple[Any, Labels]:
+def _joined(
+    net: Network, att: Attributes | None, method: str, init: Any = None
+) -> tuple[Any, Labels]:
     views = (net,) if att is None else (net, att)
     check_views(views)
     if not isinstance(net, Network) or isinstance(att, Network):
@@ -61,7 +63,7 @@ def _joined(net: Network, att: Attributes | None, method: str) -> tuple[Any, Lab
                 f"The attribute table has no row for the nodes {show(absent)}; its labels are "
                 f"{show(att.nodes)}. Correct the labels or add rows of NaN, or use lsjm.fit."
             )
-    return join(views)
+    return join(views, init)
 
 
 def _estimate(
@@ -122,7 +124,7 @@ def fit_pgd(
     """
     return _estimate(
         _Build("fit_pgd", dim, max_steps),
-        *_joined(net, att, "fit_pgd"),
+        *_joined(net, att, "fit_pgd", init),
         init,
         key,
         progress,
@@ -163,10 +165,11 @@ def fit_mle(
         weight: λ, the attributes' weight. 2 is the plain joint likelihood, and 0 the network alone.
         ridge: the precision of a normal prior on Z, B and the centred α. 0 is the paper's
             estimator, which does not exist when a node has no ties or a column is separable.
+            The fit then warns, with the status UNBOUNDED.
         standardize: take each real column's variance as its noise variance, so that its unit does
             not matter. False takes 1 in the column's own unit, as the paper does.
         optimizer: an optax optimiser to use in place of preconditioned L-BFGS.
-        max_steps: the most passes over the data.
+        max_steps: the most steps, each of which is about one pass over the data.
         tolerance: stop when steps gain less than this for each node.
         sampled: estimate the sum over non-edges by sampling. By default, large sparse views are.
         init: an earlier fit to resume from, in place of the spectral start.
@@ -182,7 +185,7 @@ def fit_mle(
     """
     return _estimate(
         _Build("fit_mle", dim, max_steps, optimizer),  # type: ignore[arg-type]
-        *_joined(net, att, "fit_mle"),
+        *_joined(net, att, "fit_mle", init),
         init,
         key,
         progress,

@@ -29,6 +29,7 @@ from lsjm.estimators.shell import (
 from lsjm.inference.compiling import by_size
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.learned import LearnedBound, source_of
+from lsjm.inference.objective import is_sampled
 from lsjm.inference.result import Fit, Mixture
 from lsjm.model.pytree import is_traced
 from lsjm.model.views import Attributes, View
@@ -51,7 +52,10 @@ class _Build(NamedTuple):
     clustered: bool
 
     def __call__(self, views: Any, init: Fit | None, n_clusters: Any, tolerance: Array) -> Solver:
-        size, sources = (views[0].n_nodes, self.dim), tuple(map(source_of, views))
+        size, sources = (
+            (views[0].n_nodes, self.dim),
+            tuple(source_of(view, quasi=True) for view in views),
+        )
         bound = LearnedBound(sources, init, n_clusters, size, self.slots, self.clustered)
         return fastest_solver(bound, tolerance, self.max_steps)
 
@@ -65,11 +69,20 @@ def default_dim(views: Sequence[View]) -> int:
     return max(1, min(most, max(n_nodes // 6, 4), n_nodes - 1, sum(widths)))
 
 
+def default_starts(views: Sequence[View]) -> int:
+    """As many as add a fraction of a second. They differ in the networks' geometry alone."""
+    if is_sampled(views) or all(isinstance(view, Attributes) for view in views):
+        return 1
+    cells = count_cells(views)
+    return 6 if cells <= 2**15 else 3 if cells <= 2**17 else 1
+
+
 def fit(
     *views: View,
     dim: int | None = None,
     clusters: int | Iterable[int] | None = None,
     key: Array | None = None,
+    starts: int | None = None,
     max_steps: int | None = None,
     tolerance: float = 3e-4,
     sampled: bool | None = None,
@@ -87,7 +100,8 @@ def fit(
         dim: the most dimensions. Those in use come first, and the others stay at their prior.
         clusters: a number of clusters, or a range to choose from, for a mixture prior.
         key: for the start and the sampling.
-        max_steps: the most passes over the data.
+        starts: how many to race. By default, up to six if the data are small.
+        max_steps: the most steps from each.
         tolerance: stop when steps gain less than this for each node.
         sampled: estimate the sum over non-edges by sampling. By default, large sparse views are.
         init: an earlier result of `fit` to resume from.
@@ -99,7 +113,7 @@ def fit(
         >>> int(fit(sim.network, sim.attributes, dim=8).dims_in_use)
         2
     """
-    views, labels = join(views)
+    views, labels = join(views, init)
     n_nodes = views[0].n_nodes
     if dim is None:
         dim = init.dim if isinstance(init, Fit) else default_dim(views)
@@ -109,10 +123,12 @@ def fit(
         raise ValueError("init= must be a result of lsjm.fit on the same views, in the same order.")
     prepared, limit = prepare(views, sampled, EXACT_CELLS), number(tolerance, "tolerance")
     steps = step_limit(max_steps, prepared)
+    rivals = default_starts(prepared) if starts is None else check_count(starts, "starts")
 
     def solve(start: Fit | None, count: int, slots: int) -> Fit:
         effort = by_size(count_cells(views), LEAST_CELLS, LIGHT_CELLS)
-        plan = Plan(_Build(dim, steps, slots, bool(counts and slots)), steps, effort=effort)
+        build = _Build(dim, steps, slots, bool(counts and slots))
+        plan = Plan(build, steps, rivals if start is None else 1, effort, trial_slack=3.0)
         return run(plan, (prepared, start, np.int32(count), limit), key, progress)
 
     if not counts:

@@ -13,7 +13,14 @@ from jaxtyping import Array
 from lsjm.data.join import without_labels
 from lsjm.data.keys import as_key
 from lsjm.data.labels import locate, show
-from lsjm.data.layout import EXACT_CELLS, choose_layout, floats, worth_sampling
+from lsjm.data.layout import (
+    EXACT_CELLS,
+    choose_layout,
+    floats,
+    namespace,
+    unobserved_nodes,
+    worth_sampling,
+)
 from lsjm.estimators.progress import progress_bar
 from lsjm.inference.compiling import LIGHT, under_trace
 from lsjm.inference.driver import Plan, Solver, solve, solve_in_stages
@@ -37,6 +44,8 @@ ADVICE = {
     Status.NOT_FINITE: "its objective is not finite. Check the data for values outside their "
     "family's range, and lower the learning rate if you set one",
     Status.NOT_POSITIVE_DEFINITE: "a merged precision is not positive definite",
+    Status.UNBOUNDED: "the estimate runs off to infinity, so it depends on where it stopped. "
+    "Some node's ties, or some column, can be fitted perfectly. Raise ridge=, or lower dim=",
     Status.NOT_MIXED: "the chains disagree or diverged; see its summary. Raise num_warmup= and "
     "num_samples=",
 }
@@ -121,7 +130,7 @@ def check_init(init: Fit | None, views: Sequence[View], labels: Labels, dim: int
 
 def step_limit(max_steps: int | None, prepared: Sequence[View], least: int = 1) -> int:
     if max_steps is None:
-        return default_steps(prepared[0].n_nodes) if is_sampled(prepared) else 2000
+        return default_steps(prepared[0].n_nodes) if is_sampled(prepared) else 5000
     return check_count(max_steps, "max_steps", least)
 
 
@@ -138,6 +147,16 @@ def count_cells(views: Sequence[View]) -> int:
 def run(plan: Plan, arguments: Any, key: Any, progress: bool | None = None) -> Fit:
     """Solve, where `arguments[0]` holds the prepared views."""
     key = as_key(key)
+    for place, view in enumerate(arguments[0]):
+        if (
+            isinstance(view, Network)
+            and not is_traced(view)
+            and unobserved_nodes(view) == view.n_nodes
+        ):
+            raise ValueError(
+                f"View {place} has no observed pair, so nothing says how dense it is. Leave it "
+                "out, or write 0 for the pairs that have no tie."
+            )
     size = count_cells(arguments[0])
     if size <= SMALL_FIT_CELLS:
         plan = plan._replace(effort=max(plan.effort, LIGHT))
@@ -162,7 +181,12 @@ def label(fit: Fit, views: Sequence[View], labels: Labels) -> Fit:
     )
     covariates = tuple(view.covariates if isinstance(view, Network) else None for view in views)
     warn_unless_converged(fit)
-    return replace(fit, views=named, labels=labels, covariates=covariates)
+    info = fit.info._replace(
+        unobserved=namespace(views).stack([unobserved_nodes(x) for x in views])
+    )
+    return replace(
+        fit, views=named, labels=labels, covariates=covariates, info=jax.device_put(info)
+    )
 
 
 def warn_unless_converged(fit: Fit) -> None:

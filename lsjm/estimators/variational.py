@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -20,6 +19,7 @@ from lsjm.estimators.shell import (
     run,
     step_limit,
 )
+from lsjm.inference.compiling import tiered_jit
 from lsjm.inference.driver import Plan, Solver
 from lsjm.inference.factor_analysis import FactorAnalysis
 from lsjm.inference.merge import merge
@@ -75,7 +75,7 @@ def _fit_jointly(
     **given: float,
 ) -> Fit:
     priors = checked_priors(**given)
-    views, labels = join(views)
+    views, labels = join(views, init)
     networks = [view for view in views if isinstance(view, Network)]
     if any(view.two_mode or view.family != "bernoulli" for view in networks):
         raise ValueError(f"{method} models binary ties within one set of nodes. Use lsjm.fit.")
@@ -93,7 +93,7 @@ def _fit_jointly(
         priors,
         number(tolerance, "tolerance"),
     )
-    plan = Plan(build, max_steps, check_count(starts, "starts"))
+    plan = Plan(build, max_steps, check_count(starts, "starts"), trial_slack=1000.0)
     return label(run(plan, arguments, key, progress), views, labels)
 
 
@@ -186,6 +186,9 @@ def fit_factor_analysis(
     return label(run(plan, arguments, key, progress), (att,), att.labels)
 
 
+_merge = tiered_jit()(merge)
+
+
 def merge_posteriors(*posteriors: Gaussians, prior_variance: Array | float = 1.0) -> Gaussians:
     """Merge Gaussian posteriors from independent sources, counting their common prior once.
 
@@ -214,7 +217,7 @@ def merge_posteriors(*posteriors: Gaussians, prior_variance: Array | float = 1.0
                 "Give each posterior as its own argument, as means (n, d) and covariances (d, d) "
                 f"or (n, d, d) for the same nodes, not {means.shape} and {covariances.shape}."
             )
-    merged = jax.jit(merge)(given, number(prior_variance, "prior_variance", positive=True))
+    merged = _merge(given, number(prior_variance, "prior_variance", positive=True))
     if not is_traced(merged) and not np.isfinite(merged.covariances).all():
         raise ValueError(
             "The merged precision is not positive definite. Each covariance must be positive "

@@ -58,6 +58,15 @@ class Clusters(NamedTuple):
         weights = jax.nn.softmax(jnp.where(self.used(count), self.logits, -jnp.inf))
         return Mixture(weights, self.means, jnp.exp(self.log_variances))
 
+    def resumed(self, mixture: Mixture, count: Array) -> "Clusters":
+        """An earlier fit's clusters in place of these, if it had `count` of them."""
+        size = min(len(mixture.weights), len(self.logits))
+        is_alike = jnp.sum(mixture.weights > 0) == count
+        known = jnp.log(mixture.weights + 1e-30), mixture.means, jnp.log(mixture.variances)
+        return Clusters(
+            *(jnp.where(is_alike, x.at[:size].set(y[:size]), x) for x, y in zip(self, known))
+        )
+
     def penalty(self, count: Array) -> Float[Array, ""]:
         """Weak priors: one more node in each cluster, and clusters of similar spread."""
         used = self.used(count)

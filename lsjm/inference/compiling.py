@@ -1,4 +1,4 @@
-"""Compiling with no more effort than a problem can pay back."""
+"""Compiling with no more effort than a problem can pay back, and keeping only recent code."""
 
 import functools
 from collections.abc import Callable
@@ -11,6 +11,10 @@ from lsjm.model.pytree import is_traced
 
 FULL, LIGHT, LEAST = range(3)
 """On a CPU, LIGHT compiles in half the time and LEAST in a quarter, for slower long loops."""
+
+KEPT = 24
+"""Compiled versions of each function. A fit's takes hundreds of the 65,530 memory maps that Linux
+allows a process, and running out of those is a crash."""
 
 _SIMPLE_LOOPS = {"xla_cpu_use_fusion_emitters": False}
 _OPTIONS: dict[int, dict[str, Any]] = {
@@ -40,21 +44,34 @@ def _options(effort: int) -> dict[str, Any]:
     return accepted
 
 
-def tiered_jit(effort: Callable[..., int], static_argnums: Any = ()) -> Callable[[Any], Any]:
+def tiered_jit(
+    effort: Callable[..., int] = lambda *_: FULL, static_argnums: Any = (), donate_argnums: Any = ()
+) -> Callable[[Any], Any]:
     """`jax.jit`, with as much optimisation as `effort(*arguments)` asks for."""
+    static = np.ravel(static_argnums).tolist()
 
     def decorate(function: Any) -> Any:
-        @functools.cache
-        def version(level: int) -> Any:
-            options = _options(level) if level else None
-            return jax.jit(function, static_argnums=static_argnums, compiler_options=options)
+        @functools.lru_cache(KEPT)
+        def version(level: int, signature: Any) -> Any:
+            # JAX frees a function's code with the function, so each signature gets its own.
+            own = functools.wraps(function)(lambda *arguments: function(*arguments))
+            return jax.jit(
+                own,
+                static_argnums=static_argnums,
+                donate_argnums=donate_argnums,
+                compiler_options=_options(level) if level else None,
+            )
 
         @functools.wraps(function)
         def call(*arguments: Any) -> Any:
             level = effort(*arguments) if jax.default_backend() == "cpu" else FULL
             # Only the outermost jit can have options.
             nested = level and (is_traced(arguments) or under_trace())
-            return version(FULL if nested else level)(*arguments)
+            leaves, structure = jax.tree.flatten(
+                [x for k, x in enumerate(arguments) if k not in static]
+            )
+            signature = structure, *map(np.shape, leaves), *(arguments[k] for k in static)
+            return version(FULL if nested else level, signature)(*arguments)
 
         return call
 

@@ -14,15 +14,14 @@ from jaxtyping import Array, Float, Int
 from lsjm.inference.compiling import FULL, tiered_jit
 from lsjm.inference.result import Fit, Info, Status
 
-TRIAL_SLACK = 1000.0
-"""Rival starts are compared while steps still gain this many times the tolerance."""
-
 
 class Report(NamedTuple):
     """What a step tells the driver. `slack` is what it gained, in multiples of its tolerance."""
 
     loss: Float[Array, ""]
     slack: Float[Array, ""]
+    moved: Array | bool = True
+    """False if it only looked at the start, or tried a point and turned back. That is no step."""
 
 
 class Solver(Protocol):
@@ -42,6 +41,8 @@ class Plan(NamedTuple):
     max_steps: int
     starts: int = 1
     effort: int = FULL
+    trial_slack: float = 1.0
+    """Rival starts are compared while steps still gain this many times the tolerance."""
 
 
 class Loop(NamedTuple):
@@ -55,7 +56,7 @@ class Loop(NamedTuple):
 
 
 def _begin(solver: Solver, key: Array, attempt: Array, max_steps: int) -> Loop:
-    report = Report(jnp.zeros(()), jnp.full((), jnp.inf, float))
+    report = Report(jnp.zeros(()), jnp.full((), jnp.inf, float), jnp.array(True))
     trace = jnp.full(max(max_steps, 1), jnp.nan, float)
     return Loop(solver.start(key, attempt), jnp.zeros((), int), report, trace)
 
@@ -63,7 +64,8 @@ def _begin(solver: Solver, key: Array, attempt: Array, max_steps: int) -> Loop:
 def _advance(solver: Solver, loop: Loop, until: Array | int, slack: Array | float) -> Loop:
     def step(loop: Loop) -> Loop:
         state, report = solver.step(loop.state, loop.steps)
-        return Loop(state, loop.steps + 1, report, loop.trace.at[loop.steps].set(report.loss))
+        steps = loop.steps + report.moved
+        return Loop(state, steps, report, loop.trace.at[jnp.maximum(steps - 1, 0)].set(report.loss))
 
     return jax.lax.while_loop(lambda loop: loop.running(slack) & (loop.steps < until), step, loop)
 
@@ -84,7 +86,7 @@ def final_state(solver: Solver, key: Array, max_steps: int) -> Any:
 
 
 def _better(best: Loop, new: Loop, forced: Array | bool) -> Loop:
-    wins = (new.report.loss < best.report.loss) | jnp.isnan(best.report.loss) | (best.steps == 0)
+    wins = (new.report.loss < best.report.loss) | jnp.isnan(best.report.loss)
     return jax.tree.map(partial(jnp.where, wins | forced), new, best)
 
 
@@ -107,8 +109,8 @@ def solve(plan: Plan, arguments: Any, key: Array) -> Fit:
             # The last round resumes the best start, so that the step is compiled only once.
             last = number == plan.starts
             loop = jax.lax.cond(last, lambda: best, lambda: begin(solver, key, number))
-            loop = _advance(solver, loop, plan.max_steps, jnp.where(last, 1.0, TRIAL_SLACK))
-            return _better(best, loop, last)
+            loop = _advance(solver, loop, plan.max_steps, jnp.where(last, 1.0, plan.trial_slack))
+            return _better(best, loop, last | (number == 0))
 
         shapes = begin.eval_shape(solver, key, jnp.zeros((), int))
         blank = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), shapes)
@@ -118,15 +120,15 @@ def solve(plan: Plan, arguments: Any, key: Array) -> Fit:
     return (jax.custom_batching.sequential_vmap(run) if in_turn else run)(arguments, key)
 
 
-@partial(jax.jit, static_argnums=0)
+@tiered_jit(static_argnums=0)
 def _build(plan: Plan, arguments: Any) -> Solver:
     return plan.build(*arguments)
 
 
-_jitted_begin = jax.jit(_begin, static_argnums=3)
-_jitted_advance = jax.jit(_advance, donate_argnums=1)
-_jitted_better = jax.jit(_better)
-_jitted_end = jax.jit(_end)
+_jitted_begin = tiered_jit(static_argnums=3)(_begin)
+_jitted_advance = tiered_jit(donate_argnums=1)(_advance)
+_jitted_better = tiered_jit()(_better)
+_jitted_end = tiered_jit()(_end)
 
 
 def solve_in_stages(plan: Plan, arguments: Any, key: Array, notify: Callable[[int], Any]) -> Fit:
@@ -154,6 +156,6 @@ def solve_in_stages(plan: Plan, arguments: Any, key: Array, notify: Callable[[in
 
     best = _jitted_begin(solver, key, 0, plan.max_steps)
     for attempt in range(1, plan.starts):
-        rival = advance(_jitted_begin(solver, key, attempt, plan.max_steps), TRIAL_SLACK)
-        best = _jitted_better(advance(best, TRIAL_SLACK), rival, False)
+        rival = advance(_jitted_begin(solver, key, attempt, plan.max_steps), plan.trial_slack)
+        best = _jitted_better(advance(best, plan.trial_slack), rival, False)
     return _jitted_end(solver, advance(best, 1.0))

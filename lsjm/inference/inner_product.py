@@ -9,10 +9,11 @@ from jaxtyping import Array, Float
 from lsjm.inference.identify import principal_axes
 from lsjm.inference.objective import Objective, is_sampled
 from lsjm.inference.regression import inverse_blocks, regress
-from lsjm.inference.result import Fit, Info
+from lsjm.inference.result import Fit, Info, Status
 from lsjm.inference.spectral import spectral_start
 from lsjm.model.blocks import Block, attribute_blocks, join_responses, network_block
-from lsjm.model.linalg import beside, matmul, pack_outer
+from lsjm.model.cells import observed_counts
+from lsjm.model.linalg import beside, invert, matmul, pack_outer, unpack
 from lsjm.model.parameters import (
     AttributeParameters,
     Factors,
@@ -25,6 +26,8 @@ from lsjm.model.views import Attributes, Network
 
 LEVEL_PRECISION = 0.01
 """The prior on overall levels is this much weaker. It only keeps constant data finite."""
+LEAST_INFORMATION = 0.01
+"""A parameter that the loss bends less for has a standard error above 10, on a logit's scale."""
 
 
 class Point(NamedTuple):
@@ -170,12 +173,28 @@ class InnerProductLoss(Objective):
     def blank_metric(self, point: Point) -> Point:
         return jax.tree.map(lambda leaf: jnp.zeros((*leaf.shape, self.dim + 1)), point)
 
+    def _runs_off(self, of_nodes: Array, of_columns: list[Array]) -> Array:
+        """Whether the loss is flat for some node or column that has data.
+
+        Steps then gain little because the estimate is on its way to infinity, not at an optimum.
+        """
+        parts = [(of_nodes / 2, observed_counts(self.network.cells, 1))]
+        parts += [(packed, block.count) for packed, block in zip(of_columns, self.tables)]
+        # The inverse is NaN unless every eigenvalue is above what is taken off the diagonal.
+        margin = (self.ridge - LEAST_INFORMATION) * jnp.eye(self.dim + 1)
+        flat = [jnp.isnan(invert(unpack(x) + margin)[1]) & (count > 0) for x, count in parts]
+        return jnp.concatenate(flat).any() & (self.ridge < LEAST_INFORMATION)
+
     def result(self, point: Point, info: Info) -> Fit:
         axes, variances = principal_axes(point.positions), None
         if not is_sampled(self):
             # This changes nothing at an optimum, unless λ = 0 left the attributes unfitted.
             point = self.regress(point)
-            blocks = 2 * self.node_inverses(self.node_information(point)[0])
+            of_nodes, of_columns = self.node_information(point)
+            blocks = 2 * self.node_inverses(of_nodes)
+            if self.method != "one_step_update":
+                runs_off = self._runs_off(of_nodes, of_columns)
+                info = info._replace(status=jnp.where(runs_off, int(Status.UNBOUNDED), info.status))
             variances = Uncertainty(
                 positions=matmul(axes.T, matmul(blocks[:, :-1, :-1], axes)),
                 sender_effects=blocks[:, -1, -1],

@@ -8,11 +8,13 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float
 
 from lsjm.inference.driver import Report
-from lsjm.inference.objective import Objective, precondition, refresh_metric
+from lsjm.inference.objective import Objective, cancelling_terms, refresh_metric
 from lsjm.inference.result import Fit, Info
 from lsjm.model.linalg import matmul
 from lsjm.model.pytree import pytree
 
+RESOLUTION = 1e-4
+"""The smallest gain that the slopes can resolve, as a share of the loss's rounding error."""
 MEMORY = 8
 LONGEST_MOVE = 3.0
 """No parameter moves further than this in a step. All are on the scale of a logit."""
@@ -61,9 +63,9 @@ class State(NamedTuple):
 
 @pytree
 class Lbfgs:
-    """Each step evaluates one point, and either moves there or shortens the move.
+    """Each pass evaluates one point, and either moves there or shortens the move.
 
-    It stops when steps gain less than `tolerance` for each node.
+    It stops when steps gain less than `tolerance` for each node, or than rounding lets it see.
     """
 
     objective: Objective
@@ -86,9 +88,10 @@ class Lbfgs:
         before, after = jnp.sum(state.gradient * state.move), jnp.sum(gradient * state.move)
 
         # A large sum cannot resolve a small change, but the slopes at the two ends can.
-        noise = 30 * jnp.finfo(point.dtype).eps * jnp.abs(loss)
-        blurred = (jnp.abs(loss - state.loss) <= noise) | (-before <= noise)
-        first = index == 0
+        size = jnp.minimum(jnp.abs(loss), jnp.abs(state.loss)) + cancelling_terms(self.objective)
+        noise = 30 * jnp.finfo(point.dtype).eps * size
+        blurred = jnp.abs(loss - state.loss) <= jnp.where(-before <= noise, 30 * noise, noise)
+        first = state.loss == jnp.inf
         rise = jnp.where(blurred & ~first, (before + after) / 2, loss - state.loss)
         accepted = ((rise <= 1e-4 * before) & jnp.isfinite(loss + after)) | first
 
@@ -100,9 +103,10 @@ class Lbfgs:
         parameters = unravel(jnp.where(accepted, point + state.move, point))
         gradient = jnp.where(accepted, gradient, state.gradient)
         metric = refresh_metric(self.objective, parameters, state.metric, index)
+        precondition = self.objective.preconditioner(metric, parameters, unravel(gradient))
 
         def scaled(vector: Array) -> Array:
-            return ravel_pytree(precondition(metric, unravel(vector)))[0]
+            return ravel_pytree(precondition(unravel(vector)))[0]
 
         stretch = jnp.where(usable, (after - before) / jnp.sum(change * scaled(change)), 0.5)
         weights = matmul(history.inverse, matmul(history.moves, gradient))
@@ -120,9 +124,11 @@ class Lbfgs:
         loss = jnp.where(accepted, tracked, state.loss)
         # A misled history can make steps tiny, so the plain metric must agree that little is left.
         left = jnp.maximum(hope, 0.02 * jnp.sum(gradient * scaled(gradient)))
-        slack = jnp.maximum(gain, left) / (self.tolerance * self.objective.n_nodes)
+        slack = jnp.maximum(gain, left) / jnp.maximum(
+            self.tolerance * self.objective.n_nodes, noise * RESOLUTION
+        )
         state = State(parameters, loss, gradient, move, metric, history, gain)
-        return state, Report(jnp.where(jnp.isnan(hope), jnp.nan, loss), slack)
+        return state, Report(jnp.where(jnp.isnan(hope), jnp.nan, loss), slack, accepted & ~first)
 
     def finish(self, state: State, info: Info) -> Fit:
         return self.objective.result(state.parameters, info)

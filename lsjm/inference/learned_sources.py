@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from lsjm.inference.shrinkage import Normals
+from lsjm.inference.shrinkage import PRIOR_SQUARE, Effects, Normals, Positions
 from lsjm.model.blocks import Block, in_own_units, join_responses
 from lsjm.model.linalg import beside, matmul
 from lsjm.model.moments import attribute_spread, link_spread, stretch_cost
@@ -72,42 +72,50 @@ class LinkSource:
         block = self.block
         return block.count * block.family.curvature(block.null_predictor, block.initial_shape) + 1
 
-    def initial(self, dim: int, weights: Array) -> Links:
+    @property
+    def evidence(self) -> Float[Array, ""]:
+        """Roughly what the pairs say about the nodes, all together."""
+        return self.information * (1 if self.two_mode else 2)
+
+    def initial(self, dim: int, weights: Array, distance_share: Array, factor: Array) -> Links:
         def effects(*axes: int) -> Normals:
-            degrees = beside(*(self.ties[axis] for axis in axes))
-            return Normals.of(
-                0.7 * jnp.log((degrees + 1) / (degrees.mean(0) + 1)), 1 / (degrees + 3)
-            )
+            evidence = beside(*map(self.block.evidence, axes))
+            sizes = beside(*(self.ties[axis] for axis in axes))
+            if self.block.kind.name == "poisson":
+                sizes = evidence  # For counts, that is each node's total.
+            means = 0.7 * jnp.log((sizes + 1) / (sizes.mean(0) + 1))
+            return Effects.of(means, 1 / (jnp.maximum(sizes, evidence) + 3))
 
         blank = jnp.zeros((self.block.cells.shape[1], dim))
         return Links(
-            level=-jnp.sum(weights**2) / 4,
-            weights=weights,
-            distance_share=jnp.full((), 0.5, float),
+            level=-factor * jnp.sum(weights**2) / 4,
+            weights=factor * weights,
+            distance_share=distance_share,
             shape=self.block.initial_shape,
             effects=effects(1, 0) if self.directed else effects(1),
             asymmetry=jnp.zeros((dim, dim)) if self.directed else None,
             coefficients=self.covariate_units and jnp.zeros_like(self.covariate_units[0]),
-            columns=Normals.of(blank, 1.0) if self.two_mode else None,
+            columns=Positions.of(blank, 1.0) if self.two_mode else None,
             column_effects=effects(0) if self.two_mode else None,
         )
 
     def resume(self, positions: Normals, fitted: Any) -> Links:
         """The inverse of `result`."""
         known, weights = fitted.variances, jnp.diagonal(fitted.interaction)
-        senders = Normals.of(fitted.sender_effects[:, None], known.sender_effects[:, None])
-        own = Links(jnp.zeros(()), weights, fitted.distance_share, fitted.shape, senders)
+        senders = Effects.of(fitted.sender_effects[:, None], known.sender_effects[:, None])
+        shape = _resumed_shape(self.block, fitted.shape)
+        own = Links(jnp.zeros(()), weights, fitted.distance_share, shape, senders)
         intercept = fitted.intercept
         if self.directed or self.two_mode:
-            receivers = Normals.of(
+            receivers = Effects.of(
                 fitted.receiver_effects[:, None], known.receiver_effects[:, None]
             )
         if self.directed:
-            effects = Normals(*map(beside, senders, receivers))
+            effects = Effects(*map(beside, senders, receivers))
             own = own._replace(effects=effects, asymmetry=jnp.triu(fitted.interaction, 1))
         if self.two_mode:
             variances = jnp.diagonal(known.column_positions, axis1=1, axis2=2)
-            columns = Normals.of(fitted.column_positions, variances)
+            columns = Positions.of(fitted.column_positions, variances)
             own = own._replace(columns=columns, column_effects=receivers)
         if self.covariate_units is not None:
             own = own._replace(coefficients=fitted.coefficients * self.covariate_units[1])
@@ -157,7 +165,7 @@ class LinkSource:
         if own.coefficients is not None:
             loss += jnp.sum(own.coefficients**2) / (2 * LEVEL_VARIANCE)
         if own.columns is not None and own.column_effects is not None:
-            loss += own.columns.standardized().standard_divergence()
+            loss += own.columns.standardized().standard_divergence() + own.columns.drift()
             loss += own.column_effects.centred().learned_divergence()
         return loss + self._stretch(positions, network)
 
@@ -182,11 +190,11 @@ class LinkSource:
             1 / (information * reach**2 + 1),
             4 / (information * (1 + jnp.sum(jnp.abs(own.weights) * signal)) ** 2),
             1 / block.family.shape_information(block.statistics, block.count),
-            own.effects.metric,
+            None,
             1 / (information * reach * reach[:, None] + 4) if self.directed else None,
             self.covariate_units and jnp.ones_like(self.covariate_units[0]) / information,
-            own.columns and own.columns.metric,
-            own.column_effects and own.column_effects.metric,
+            None,
+            None,
         )
 
     def rates(self, own: Links) -> Links:
@@ -215,6 +223,25 @@ class LinkSource:
             )
         interaction = axes.turn(axes.turn(network.interaction).T).T
         return dataclasses.replace(network, interaction=interaction)
+
+
+def _resumed_shape(block: Block, shape: Array) -> Array:
+    """A fit of format 1 has no dispersion for counts."""
+    return shape if shape.shape == block.initial_shape.shape else block.initial_shape
+
+
+def _best_sizes(loadings: Normals) -> Float[Array, "responses 1"]:
+    """The responses' factors on the prior that suit these loadings. A fit does not keep them."""
+    squares = loadings.means**2 + loadings.variances
+
+    def improve(_: Any, sizes: Array) -> Array:
+        scaled = squares / jnp.exp(sizes)
+        ratios = scaled * (len(scaled) + 1) / (scaled.sum(0) + PRIOR_SQUARE)
+        curvature = ratios.sum(1, keepdims=True) / 2
+        slope = curvature - squares.shape[1] / 2 - sizes / SIZE_VARIANCE
+        return sizes + (slope / (curvature + 1 / SIZE_VARIANCE)).clip(-1, 1)
+
+    return jax.lax.fori_loop(0, 100, improve, jnp.zeros_like(squares[:, :1]))
 
 
 def as_diagonals(variances: Float[Array, "rows dim"]) -> Float[Array, "rows dim dim"]:
@@ -253,11 +280,16 @@ class ColumnSource:
         each = [b.count * b.family.curvature(b.null_predictor, shape) for b, shape in parts]
         return join_responses(self.blocks, each)
 
-    def initial(self, dim: int, weights: Array) -> Columns:
+    @property
+    def evidence(self) -> Float[Array, ""]:
+        """Roughly what the cells say about the nodes, all together."""
+        return self.information([block.initial_shape for block in self.blocks]).sum()
+
+    def initial(self, dim: int, *geometry: Array) -> Columns:
         shapes = tuple(block.initial_shape for block in self.blocks)
         information, n_nodes = self.information(shapes), self.blocks[0].cells.shape[0]
         loadings = Normals.of(jnp.zeros((len(information), dim)), 1 / (information[:, None] + 5))
-        effects = Normals.of(jnp.zeros((n_nodes, 1)), 1 / (information.sum() / n_nodes + 5))
+        effects = Effects.of(jnp.zeros((n_nodes, 1)), 1 / (information.sum() / n_nodes + 5))
         levels = jnp.zeros_like(information)
         return Columns(
             levels, loadings, levels[:, None], shapes, effects if self.has_effects else None
@@ -267,12 +299,13 @@ class ColumnSource:
         """The inverse of `result`."""
         known, effects = fitted.variances, None
         if self.has_effects:
-            effects = Normals.of(fitted.node_effects[:, None], known.node_effects[:, None])
+            effects = Effects.of(fitted.node_effects[:, None], known.node_effects[:, None])
+        loadings = Normals.of(fitted.loadings.T, known.loadings.T)
         return Columns(
             fitted.intercepts - self.null_predictors,
-            Normals.of(fitted.loadings.T, known.loadings.T),
-            jnp.zeros_like(fitted.intercepts[:, None]),
-            tuple(block.pick_shape(fitted.shape) for block in self.blocks),
+            loadings,
+            _best_sizes(loadings),
+            tuple(_resumed_shape(block, block.pick_shape(fitted.shape)) for block in self.blocks),
             effects,
         )
 
@@ -314,10 +347,10 @@ class ColumnSource:
     def metric(self, positions: Normals, own: Columns) -> Columns:
         return Columns(
             1 / (self.information(own.shapes) + 1),
-            own.loadings.metric,
+            None,
             jnp.full_like(own.sizes, 2 / (2 + positions.means.shape[1])),
             tuple(1 / b.family.shape_information(b.statistics, b.count) for b in self.blocks),
-            own.effects and own.effects.metric,
+            None,
         )
 
     def rates(self, own: Columns) -> Columns:

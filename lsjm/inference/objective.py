@@ -1,6 +1,8 @@
 """What an optimiser needs to know about a model."""
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from lsjm.inference.result import Fit, Info
+from lsjm.model.blocks import Block
 from lsjm.model.cells import Sparse
 from lsjm.model.linalg import apply
 
@@ -30,6 +33,10 @@ class Objective:
         """A rough inverse Hessian for each leaf: a diagonal, or a block for each row."""
         raise NotImplementedError
 
+    def preconditioner(self, metric: Any, parameters: Any, gradient: Any) -> Callable[[Any], Any]:
+        """The product with a rough inverse Hessian, which is `metric` unless more is known."""
+        return partial(precondition, metric)
+
     def blank_metric(self, parameters: Any) -> Any:
         """Zeros in the shape of `metric`."""
         return jax.tree.map(jnp.zeros_like, parameters)
@@ -50,6 +57,14 @@ def refresh_metric(objective: Objective, parameters: Any, metric: Any, index: Ar
     """The metric costs about as much as a step and soon settles, so it is seldom renewed."""
     due = (index % 12 == 0) | (index == 2) | (index == 6)
     return jax.lax.cond(due, lambda: objective.metric(parameters), lambda: metric)
+
+
+def cancelling_terms(objective: Objective) -> Any:
+    """For large counts, the terms that cancel in the loss are far larger than it is."""
+    parts = jax.tree.leaves(objective, is_leaf=lambda node: isinstance(node, Block))
+    return sum(
+        x.family.cancelling(x.statistics, x.count).sum() for x in parts if isinstance(x, Block)
+    )
 
 
 def _is_sparse(node: Any) -> bool:

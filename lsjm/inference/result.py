@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from lsjm.model.parameters import Parameters
+from lsjm.model.parameters import Gaussians, Parameters
 from lsjm.model.pytree import is_traced, pytree, static
 from lsjm.model.views import Labels, spell_out
 
@@ -38,6 +38,7 @@ class Status(enum.IntEnum):
     NOT_FINITE = 2
     NOT_POSITIVE_DEFINITE = 3
     NOT_MIXED = 4
+    UNBOUNDED = 5
 
 
 class Diagnostics(NamedTuple):
@@ -63,6 +64,8 @@ class Info(NamedTuple):
     objective: Float[Array, ""]
     trace: Float[Array, " max_steps"] | None = None
     diagnostics: Diagnostics | None = None
+    unobserved: Int[Array, " views"] | None = None
+    """How many of the nodes each view said nothing about."""
 
     @property
     def converged(self) -> Bool[Array, ""]:
@@ -132,7 +135,7 @@ class Fit:
 
     def take(self, rows: Any) -> "Fit":
         """The fit for some of its nodes, given by their row numbers or a mask."""
-        rows = np.arange(self.n_nodes)[np.asarray(rows)]
+        rows = np.arange(self.n_nodes)[np.asarray(rows) if np.size(rows) else []].reshape(-1)
         axis = 2 if self.has_draws else 0
 
         def cut(array: Any) -> Any:
@@ -151,7 +154,10 @@ class Fit:
             if view.variances is not None:
                 fields["variances"] = view.variances._replace(**cut_fields(view.variances, keep))
             if view.posterior is not None:
-                fields["posterior"] = view.posterior._replace(means=cut(view.posterior.means))
+                means, spread = view.posterior
+                fields["posterior"] = Gaussians(
+                    cut(means), cut(spread) if spread.ndim == 3 else spread
+                )
             return dataclasses.replace(view, **fields)
 
         def cut_pairs(view: Any, pairs: Any) -> Any:

@@ -103,7 +103,9 @@ class NetworkSource:
         if init is not None and self.units is not None and init.coefficients is not None:
             extra = init.coefficients * self.units[1]
             intercept += jnp.sum(init.coefficients * self.units[0])
-        return jnp.concatenate([jnp.stack([intercept, -jnp.log(self._information())]), extra])
+        variance = getattr(init and init.variances, "intercept", None)
+        variance = 1 / self._information() if variance is None else variance
+        return jnp.concatenate([jnp.stack([intercept, jnp.log(variance)]), extra])
 
     def _information(self) -> Array:
         return self.block.total + 1 / self.priors.intercept_variance
@@ -245,10 +247,13 @@ class JointBound(Objective):
         variances = jnp.full(
             self.dim, 1 / (2 * self.degrees.mean() + 2 / self.priors.position_variance)
         )
+        root = jnp.diag(jnp.log(variances) / 2)
         if self.init is not None:
             means = self.init.positions
             if self.init.covariances is not None:
-                variances = jnp.diagonal(self.init.covariances.mean(0))
+                factor = jnp.linalg.cholesky(self.init.covariances.mean(0))
+                scales = jnp.diagonal(factor)
+                root = jnp.tril(factor / scales, -1) + jnp.diag(jnp.log(scales))
         elif networks:
             means = scale * path_embedding(networks, self.dim, key, attempt)
         else:
@@ -256,7 +261,7 @@ class JointBound(Objective):
             means = scale * principal_components(tables, self.dim, key, attempt)
         known = [*(self.init.views if self.init else ()), *[None] * len(self.sources)]
         own = tuple(source.initial(self.dim, view) for source, view in zip(self.sources, known))
-        return Point(means, jnp.diag(jnp.log(variances) / 2), own)
+        return Point(means, root, own)
 
     def loss(self, point: Point) -> Array:
         posterior, variance = point.posterior, self.priors.position_variance

@@ -18,7 +18,7 @@ from lsjm.model.cells import (
     value_sums,
     with_sampler,
 )
-from lsjm.model.families import CATEGORICAL, Family, Kind
+from lsjm.model.families import CATEGORICAL, QUASI_POISSON, Family, Kind
 from lsjm.model.kernel import Sums, Terms, Tile, pair_sum, weighted_sums
 from lsjm.model.linalg import einsum, invert
 from lsjm.model.parameters import (
@@ -48,10 +48,11 @@ class Block:
     covariates: Float[Array, "covariates rows columns"] | None = None
     symmetric: bool = static(default=False)
     responses: tuple[int, ...] | None = static(default=None)
+    quasi: bool = static(default=False)
 
     @property
     def family(self) -> Family:
-        return self.kind.family
+        return _family(self.kind, self.quasi)
 
     @property
     def null_predictor(self) -> Array:
@@ -61,6 +62,12 @@ class Block:
     @property
     def initial_shape(self) -> Array:
         return self.family.initial_shape(self.statistics)
+
+    def evidence(self, axis: int) -> Array:
+        """What each row (`axis=1`) or column of a network says about its own level."""
+        counts = observed_counts(self.cells, axis)
+        level = self.family.link(value_sums(self.cells, axis), counts)
+        return counts * self.family.curvature(level, self.initial_shape)
 
     def base(self, shape: Array) -> Float[Array, ""]:
         """The part of the log-likelihood that does not involve the predictors."""
@@ -155,7 +162,11 @@ class Block:
         return self.pick(shape)[:, : self.family.shape_size(self.kind.levels)]
 
 
-def network_block(network: Network) -> Block:
+def _family(kind: Kind, quasi: bool) -> Family:
+    return QUASI_POISSON if quasi and kind.name == "poisson" else kind.family
+
+
+def network_block(network: Network, quasi: bool = False) -> Block:
     """A network as one block. Covariates are as given, with zeros at unobserved pairs."""
     cells, kind = with_sampler(network.cells), network.kind
     share = 0.5 if network.symmetric else 1.0
@@ -164,11 +175,20 @@ def network_block(network: Network) -> Block:
         return share * value_sums(cells, 1, transform).sum()
 
     count = share * observed_counts(cells, 1).sum()
-    statistics = kind.family.statistics(reduce, count, kind.levels)
+    statistics = _family(kind, quasi).statistics(reduce, count, kind.levels)
     covariates = network.covariates
     if covariates is not None:
         covariates = jnp.where(jnp.isnan(to_dense(cells)), 0.0, covariates)
-    return Block(cells, count, reduce(lambda y: y), statistics, kind, covariates, network.symmetric)
+    return Block(
+        cells,
+        count,
+        reduce(lambda y: y),
+        statistics,
+        kind,
+        covariates,
+        network.symmetric,
+        quasi=quasi,
+    )
 
 
 def standardize_covariates(block: Block) -> tuple[Block, Any]:
@@ -245,7 +265,7 @@ def by_family(
     return result
 
 
-def attribute_blocks(table: Attributes) -> tuple[Block, ...]:
+def attribute_blocks(table: Attributes, quasi: bool = False) -> tuple[Block, ...]:
     """One block for each kind of column."""
     columns = response_columns(table.kinds)
 
@@ -256,9 +276,11 @@ def attribute_blocks(table: Attributes) -> tuple[Block, ...]:
             level = np.asarray(responses) - np.searchsorted(columns, columns[responses])
             cells = Dense(jnp.where(jnp.isfinite(codes), codes == level, codes))
         count = observed_counts(cells, 0)
-        statistics = kind.family.statistics(lambda f: value_sums(cells, 0, f), count, kind.levels)
+        statistics = _family(kind, quasi).statistics(
+            lambda f: value_sums(cells, 0, f), count, kind.levels
+        )
         total = value_sums(cells, 0)
-        return Block(cells, count, total, statistics, kind, responses=tuple(responses))
+        return Block(cells, count, total, statistics, kind, responses=tuple(responses), quasi=quasi)
 
     return tuple(make(*group) for group in group_responses(table.kinds).items())
 

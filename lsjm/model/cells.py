@@ -51,6 +51,7 @@ class Sparse:
     `hidden` lists single unobserved cells, with value 1, and the two masks switch off whole rows
     and columns. `hollow` leaves out the diagonal. With a `sampler`, sums over all cells are
     estimated from `partners` columns for each row. With a `mesh`, the lists are split over devices.
+    With a `zero_share`, only that share of the zeros is observed, and each counts for so much.
     """
 
     nonzero: Entries
@@ -58,6 +59,7 @@ class Sparse:
     has_row: Bool[Array, " rows"]
     has_column: Bool[Array, " columns"]
     sampler: Sampler | None = None
+    zero_share: Float[Array, ""] | None = None
     hollow: bool = static(default=False)
     partners: int = static(default=0)
     mesh: jax.sharding.Mesh | None = static(default=None)
@@ -102,9 +104,12 @@ def observed_counts(cells: Cells, axis: int) -> Float[Array, " sums"]:
         return jnp.sum(~jnp.isnan(cells.values), axis, dtype=cells.values.dtype)
     kept, summed = (cells.has_row, cells.has_column)[:: 1 if axis else -1]
     counts = (kept * (summed.sum() - cells.hollow)).astype(cells.nonzero.values.dtype)
-    if cells.hidden is None:
+    if cells.hidden is not None:
+        counts = counts.at[cells.hidden[1 - axis]].add(-cells.hidden.values)
+    if cells.zero_share is None:
         return counts
-    return counts.at[cells.hidden[1 - axis]].add(-cells.hidden.values)
+    nonzero = value_sums(cells, axis, lambda y: (y != 0).astype(y.dtype))
+    return nonzero + cells.zero_share * (counts - nonzero)
 
 
 def value_sums(cells: Cells, axis: int, transform: Callable[[Array], Array] = lambda y: y) -> Array:

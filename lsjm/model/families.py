@@ -89,6 +89,10 @@ class Family:
         """The sum of the terms of the log-density that do not involve the predictor."""
         return jnp.zeros_like(count)
 
+    def cancelling(self, statistics: Array, count: Array) -> Array:
+        """The size of the terms that cancel in the log-likelihood, and so add to its rounding."""
+        return jnp.zeros_like(count)
+
     def initial_shape(self, statistics: Array) -> Array:
         return jnp.zeros((*statistics.shape[:-1], 0))
 
@@ -163,6 +167,51 @@ class Poisson(Family):
 
     def base(self, statistics: Array, count: Array, shape: Array) -> Array:
         return -statistics[..., 0]
+
+    def cancelling(self, statistics: Array, count: Array) -> Array:
+        return statistics[..., 0]
+
+
+class QuasiPoisson(Poisson):
+    """Counts whose deviance is divided by a learned dispersion, `exp(shape²)`, of at least 1.
+
+    This is Nelder and Pregibon's extended quasi-likelihood. A Poisson count of a million claims
+    to be known to a tenth of a percent, which no model of a few dimensions can honour.
+    """
+
+    USUAL_DEVIANCE = 1.25
+    """The mean deviance of true Poisson counts stays under this, so they keep a dispersion of 1."""
+    MARGIN = 1000.0
+    """The deviance counts as at least this many times its own rounding error."""
+
+    def dispersion(self, shape: Array) -> Array:
+        return jnp.exp(shape[..., 0] ** 2)
+
+    def statistics(self, reduce: Reduce, count: Array, levels: int) -> Array:
+        """`Σ log y!`, the saturated model's `Σ y log y − y`, and the null model's mean deviance."""
+        total, entropy = reduce(lambda y: y), reduce(lambda y: jax.scipy.special.xlogy(y, y))
+        null = entropy - jax.scipy.special.xlogy(total, total / jnp.maximum(count, 1))
+        factorials = super().statistics(reduce, count, levels)[..., 0]
+        return jnp.stack([factorials, entropy - total, 2 * null / jnp.maximum(count, 1)], -1)
+
+    def base(self, statistics: Array, count: Array, shape: Array) -> Array:
+        factorials, saturated = statistics[..., 0], statistics[..., 1]
+        floor = self.MARGIN * jnp.finfo(count.dtype).eps * factorials
+        constant = jnp.minimum(factorials - saturated, 20 * count).clip(0)
+        scaled = (saturated + floor) / self.dispersion(shape)
+        return -(scaled + constant + self.USUAL_DEVIANCE * count * shape[..., 0] ** 2 / 2)
+
+    def cancelling(self, statistics: Array, count: Array) -> Array:
+        return jnp.minimum(statistics[..., 0], count / (self.MARGIN * jnp.finfo(count.dtype).eps))
+
+    def initial_shape(self, statistics: Array) -> Array:
+        return jnp.sqrt(jnp.log(jnp.maximum(statistics[..., 2:] / self.USUAL_DEVIANCE, 1.01)))
+
+    def shape_size(self, levels: int) -> int:
+        return 1
+
+    def shape_information(self, statistics: Array, count: Array) -> Array:
+        return (count[..., None] + 1) * (1 + 2 * self.initial_shape(statistics) ** 2)
 
 
 class Gaussian(Family):
@@ -257,6 +306,9 @@ FAMILIES: dict[str, Family] = {
     "gaussian": Gaussian(),
     "ordinal": Ordinal(),
 }
+
+QUASI_POISSON = QuasiPoisson()
+"""What `lsjm.fit` takes Poisson counts to be."""
 
 MAX_LEVELS = 64
 """The most levels that an ordinal variable can have."""

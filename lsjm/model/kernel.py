@@ -90,9 +90,15 @@ def sweep(
     def run(part: Sparse, inputs: Sums, sums: Sums, device: Any = 0, n_devices: int = 1) -> Sums:
         if counts:
             sums = _sweep_rectangles(visit, part, inputs, sums, None, device, n_devices)
+        share = 1.0 if part.zero_share is None else part.zero_share
         if counts and part.hidden is not None:
-            sums = _sweep_list(visit, part.hidden, inputs, sums, hidden=True)
-        return _sweep_list(visit, part.nonzero, inputs, sums, hidden=False) if values else sums
+            sums = _sweep_list(visit, part.hidden, inputs, sums, lambda y: Tile(counts=-share * y))
+        if counts and part.zero_share is not None:
+            # The rectangles took every cell for a zero, but the others count in full.
+            sums = _sweep_list(
+                visit, part.nonzero, inputs, sums, lambda y: Tile(counts=(1 - share) * (y != 0))
+            )
+        return _sweep_list(visit, part.nonzero, inputs, sums, Tile) if values else sums
 
     if cells.mesh is None:
         return run(cells, inputs, zeros)
@@ -123,10 +129,12 @@ def _add(tree: Any, update: Any, index: Array | None = None) -> Any:
     return jax.tree.map(lambda a, b: a.at[index].add(b, mode="promise_in_bounds"), tree, update)
 
 
-def _sweep_list(visit: Visitor, entries: Entries, inputs: Sums, sums: Sums, hidden: bool) -> Sums:
+def _sweep_list(
+    visit: Visitor, entries: Entries, inputs: Sums, sums: Sums, as_tile: Callable[[Array], Tile]
+) -> Sums:
     def add_chunk(sums: Sums, chunk: Entries) -> tuple[Sums, None]:
         rows, columns, values = chunk
-        tile = Tile(counts=-values, listed=True) if hidden else Tile(values=values, listed=True)
+        tile = as_tile(values)._replace(listed=True)
         new = visit(tile, _take(inputs.rows, rows), _take(inputs.columns, columns), inputs.total)
         return Sums(*map(_add, sums, new, (rows, columns, None))), None
 
@@ -176,6 +184,7 @@ def _sweep_rectangles(
             if sampled:
                 index = chosen = partners[block]
                 columns, weights = _take(columns, chosen), partner_counts[block]
+            weights = weights if cells.zero_share is None else weights * cells.zero_share
             observed = cut(cells.has_row)[:, None] & fresh
             if cells.hollow:
                 observed &= rows[:, None] != index
@@ -330,6 +339,11 @@ def observed_sums(
     """`M @ of_columns` and `Mᵀ @ of_rows`, where `M` is 1 at observed cells and 0 elsewhere."""
     if isinstance(cells, Dense):
         return multiply(map_values(cells, jnp.ones_like), of_columns=of_columns, of_rows=of_rows)
+    if (share := cells.zero_share) is not None:
+        features: Any = {"of_columns": of_columns, "of_rows": of_rows}
+        whole = observed_sums(dataclasses.replace(cells, zero_share=None), **features)
+        nonzero = multiply(map_values(cells, lambda y: (y != 0).astype(y.dtype)), **features)
+        return jax.tree.map(lambda every, ties: ties + share * (every - ties), whole, nonzero)
     taken: Any = (None, None)
     if cells.hidden is not None:
         hidden = dataclasses.replace(cells, nonzero=cells.hidden)

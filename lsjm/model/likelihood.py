@@ -8,6 +8,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from lsjm.model.blocks import Block, attribute_blocks, network_block
+from lsjm.model.cells import to_dense
+from lsjm.model.families import CATEGORICAL
 from lsjm.model.kernel import Tile
 from lsjm.model.parameters import (
     AttributeParameters,
@@ -65,6 +67,10 @@ def attribute_log_likelihood(
 
     def of_block(block: Block) -> Array:
         right, shape = block.pick(factors.columns), block.pick_shape(parameters.shape)
+        if block.kind.name == CATEGORICAL:
+            return _of_levels(
+                block, factors._replace(columns=right), block.columns_of(attributes.kinds)
+            )
         if not block.family.has_unit:
             return block.log_likelihood(factors._replace(columns=right), shape)
         shift, ratio, scale = block.pick(units)
@@ -73,6 +79,13 @@ def attribute_log_likelihood(
         return _in_own_unit(block, factors._replace(columns=right), shape, ratio, scale)
 
     return sum(map(of_block, attribute_blocks(attributes)), jnp.zeros(()))
+
+
+def _of_levels(block: Block, factors: Factors, columns: np.ndarray) -> Array:
+    """Each level's chance is its indicator's, divided by the sum over the column's levels."""
+    logs, chosen = jax.nn.log_sigmoid(factors.evaluate()), to_dense(block.cells) == 1
+    parts = (jax.nn.log_softmax(logs[:, columns == column]) for column in np.unique(columns))
+    return jnp.sum(jnp.concatenate(list(parts), axis=1), where=chosen)
 
 
 def _change_of_unit(parameters: Any, view: Any) -> tuple[Array, Array]:

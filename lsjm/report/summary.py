@@ -7,9 +7,10 @@ import numpy as np
 
 from lsjm.analysis.access import summarized
 from lsjm.inference.result import Fit, Status
+from lsjm.model.families import QUASI_POISSON
 from lsjm.model.parameters import NetworkParameters
 from lsjm.model.pytree import is_traced
-from lsjm.model.views import spell_out
+from lsjm.model.views import counted, spell_out
 
 OBJECTIVES = {
     "fit_pgd": "loss",
@@ -68,6 +69,11 @@ def _summary(fit: Fit) -> tuple[str, list[tuple[str, str]], list[list[str]]]:
             names = [kind.name for kind in view.kinds]
             counts = (f"{names.count(name):,} {name}" for name in dict.fromkeys(names))
             rows.append((f"view {number}", "attributes: " + ", ".join(counts)))
+        if (unobserved := getattr(fit.info, "unobserved", None)) is not None and unobserved[number]:
+            hint = " (if they have no ties, list them in nodes=)" * isinstance(
+                view, NetworkParameters
+            )
+            rows.append(("  unobserved", counted(int(unobserved[number]), "node") + hint))
     if fit.memberships is not None:
         likeliest = np.asarray(fit.memberships).argmax(1)
         sizes = np.bincount(likeliest, minlength=fit.memberships.shape[1])
@@ -109,6 +115,8 @@ def _network(view: NetworkParameters) -> str:
     text = f"{direction} {view.kind.name} network, {view.geometry.replace('_', ' ')} geometry"
     if view.distance_share is not None:
         text += f" (κ = {float(view.distance_share):.2f})"
+    if view.kind.name == "poisson" and view.shape is not None and view.shape.size:
+        text += f", dispersion {float(QUASI_POISSON.dispersion(view.shape)):.3g}"
     return text + ("" if view.threshold is None else f", τ = {float(view.threshold):.3f}")
 
 
