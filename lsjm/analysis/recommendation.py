@@ -22,6 +22,7 @@ from lsjm.inference.result import Fit
 from lsjm.model.cells import check_dense_size
 from lsjm.model.linalg import matmul
 from lsjm.model.parameters import link_factors
+from lsjm.model.pytree import replace
 from lsjm.model.views import Network
 from lsjm.report.frames import node_index
 
@@ -74,7 +75,10 @@ def _search_all(fit: Fit, view: int, ties: Any, rows: np.ndarray, count: int) ->
 
 def _search_nearby(fit: Fit, view: int, ties: Any, rows: np.ndarray, count: int) -> Iterator[Any]:
     """Shortlist by the predictor, first at each group's centre and then at the node itself."""
-    left, right = map(np.asarray, link_factors(fit.positions, fit.views[view]).as_product())  # type: ignore[arg-type]
+    network: Any = fit.views[view]
+    if network.geometry == "distance":
+        network = replace(network, geometry="squared_distance")  # It ranks partners alike.
+    left, right = map(np.asarray, link_factors(fit.positions, network).as_product())
     order = cKDTree(left[rows, :-2] * right[:, :-2].std(0), leafsize=GROUP).indices
     size = min(max(CANDIDATES, 8 * count), len(right))
     for group in np.split(order, range(GROUP, len(order), GROUP)):

@@ -23,11 +23,17 @@ from lsjm.model.cells import Dense, observed_counts
 from lsjm.model.pytree import replace
 from lsjm.model.views import Network, View, level_scores
 
+LEAST_ZEROS = 2**18
+"""Of a large view's zeros, so many are dealt out, or as many as it has other cells.
+
+A few of them hold most of the predicted ties, so a smaller sample could not add those up.
+"""
+
 
 class Split(NamedTuple):
     """A view with some cells unobserved, and those cells by row and column number.
 
-    Of a large sparse view's zeros, only as many are hidden as other cells. `weights` says how many
+    Of a large sparse view's zeros, only a random sample is hidden. `weights` says how many
     cells each one stands for, and the zeros left in `train` count for that much less.
     """
 
@@ -130,7 +136,8 @@ def observed_cells(view: View, rng: np.random.Generator) -> tuple[Coordinates, n
     listed, has_row, has_column = coordinates(view.cells)
     listed = listed.where(listed.rows < listed.columns) if _is_symmetric(view) else listed
     ties = listed.where(~np.isnan(listed.values))
-    rows, columns = (rng.choice(np.flatnonzero(x), len(ties.rows)) for x in (has_row, has_column))
+    count = max(len(ties.rows), LEAST_ZEROS)
+    rows, columns = (rng.choice(np.flatnonzero(x), count) for x in (has_row, has_column))
     if _is_symmetric(view):
         rows, columns = np.minimum(rows, columns), np.maximum(rows, columns)
     keys = cell_set(rows, columns, _is_square(view))

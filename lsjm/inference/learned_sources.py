@@ -120,7 +120,15 @@ class LinkSource:
         if self.covariate_units is not None:
             own = own._replace(coefficients=fitted.coefficients * self.covariate_units[1])
             intercept += jnp.sum(fitted.coefficients * self.covariate_units[0])
-        return own._replace(level=intercept - self.parameters(positions, own).intercept)
+        own = own._replace(level=intercept - self.parameters(positions, own).intercept)
+        return own._replace(level=own.level - self._shortfall(positions, own))
+
+    def _shortfall(self, positions: Normals, own: Links) -> Any:
+        if self.block.kind.name != "bernoulli":
+            return 0.0
+        network = self.parameters(positions, own)
+        spread = link_spread(positions.means, positions.variances, network)
+        return self.block.shortfall(link_factors(positions.means, network), own.shape, spread)
 
     def parameters(self, positions: Normals, own: Links) -> NetworkParameters:
         senders = own.effects.centred()
@@ -212,6 +220,7 @@ class LinkSource:
         )
 
     def result(self, positions: Normals, own: Links, axes: Axes) -> NetworkParameters:
+        own = own._replace(level=own.level + self._shortfall(positions, own))
         network: Any = self.parameters(positions, own)
         network = in_own_units(self.block, self.covariate_units, positions.means, network)
         if self.two_mode:

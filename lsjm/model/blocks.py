@@ -19,8 +19,8 @@ from lsjm.model.cells import (
     with_sampler,
 )
 from lsjm.model.families import CATEGORICAL, QUASI_POISSON, Family, Kind
-from lsjm.model.kernel import Sums, Terms, Tile, pair_sum, weighted_sums
-from lsjm.model.linalg import einsum, invert
+from lsjm.model.kernel import Sums, Terms, Tile, pair_sum, sweep, weighted_sums
+from lsjm.model.linalg import einsum, invert, sum_all
 from lsjm.model.parameters import (
     Factors,
     NetworkParameters,
@@ -125,6 +125,23 @@ class Block:
             of_rows=of_rows,
             covariates=self.covariates,
         )
+
+    def shortfall(self, factors: Factors, shape: Array, spread: Factors) -> Float[Array, ""]:
+        """By how much binary predictors must rise for the predictions to add up to the data.
+
+        The bound overstates what uncertainty adds to a small chance, so it sets them that low.
+        """
+
+        def visit(tile: Tile, *inputs: Any) -> Sums:
+            moments = unpack(tile, *inputs)
+            chance = self.family.expected_mean(*moments)
+            parts = Family.expected_mean(self.family, *moments) - chance, chance * (1 - chance)
+            return Sums(total=jnp.stack([sum_all(tile.counts * part) for part in parts]))
+
+        inputs, unpack = self._inputs(factors, shape, spread)
+        zeros = Sums(total=jnp.zeros(2))
+        gap, slope = sweep(visit, self.cells, inputs, zeros, self.covariates, values=False).total
+        return gap / (slope + 1)
 
     def _inputs(
         self, factors: Factors, shape: Array, spread: Factors | None
