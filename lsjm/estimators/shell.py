@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
@@ -181,12 +182,9 @@ def label(fit: Fit, views: Sequence[View], labels: Labels) -> Fit:
     )
     covariates = tuple(view.covariates if isinstance(view, Network) else None for view in views)
     warn_unless_converged(fit)
-    info = fit.info._replace(
-        unobserved=namespace(views).stack([unobserved_nodes(x) for x in views])
-    )
-    return replace(
-        fit, views=named, labels=labels, covariates=covariates, info=jax.device_put(info)
-    )
+    unobserved = namespace(views).stack([unobserved_nodes(view) for view in views])
+    info = fit.info._replace(unobserved=jnp.asarray(unobserved))
+    return replace(fit, views=named, labels=labels, covariates=covariates, info=info)
 
 
 def warn_unless_converged(fit: Fit) -> None:
