@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lsjm.data.labels import show
-from lsjm.data.text import TRUTH, clean, find_column, is_number, is_row_numbers, simple_name
+from lsjm.data.text import TRUTH, clean, find_column, is_number, simple_name
 from lsjm.data.ties import Reading
 
 SOURCE_WORDS = ("source", "from", "sender", "src", "origin", "ego")
@@ -53,13 +53,6 @@ def chosen_ends(frame: pd.DataFrame, reading: Reading) -> Any:
     if reading.source is None:
         return named_ends(frame.columns)
     return [find_column(frame, getattr(reading, end), end) for end in ("source", "target")]
-
-
-def without_row_numbers(frame: pd.DataFrame) -> pd.DataFrame:
-    is_numbered = frame.shape[1] > 2 and (
-        frame.columns[0] == "" or is_row_numbers(frame.iloc[:, 0])
-    )
-    return frame.iloc[:, 1:] if is_numbered else frame
 
 
 def check_first_two(frame: pd.DataFrame, reading: Reading) -> None:

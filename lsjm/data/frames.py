@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lsjm.data.labels import as_labels, show
-from lsjm.data.text import TRUTH, clean, is_code, is_text, parse_numbers
+from lsjm.data.text import TRUTH, clean, is_code, is_text, look_alikes, parse_numbers
 from lsjm.model.families import CATEGORICAL
 from lsjm.model.views import Labels
 
@@ -67,11 +67,10 @@ def encode(column: pd.Series, family: str | None, marks: Any = None) -> Column |
             return _DATES
         if len(found) > max(3, 0.8 * (codes >= 0).sum()):
             return f"{len(found):,} distinct texts, like an identifier"
-        folded = pd.Index(found).str.casefold()
-        if folded.has_duplicates:
+        if twins := look_alikes(list(found)):
             raise ValueError(
-                f"Column {column.name!r} has levels that differ only in letter case: "
-                f"{show(found[folded.duplicated(keep=False)])}. Spell them alike, or pass "
+                f"Column {column.name!r} has levels that differ only in letter case or "
+                f"punctuation: {show(twins)}. Spell them alike, or pass "
                 f"families={{{column.name!r}: 'categorical'}} to keep them apart."
             )
     return _coded(codes, as_labels(found, what="level"), family, column.name)

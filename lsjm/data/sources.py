@@ -36,7 +36,7 @@ def load(data: Any, reading: Reading) -> Any:
     if isinstance(data, list | tuple) and all(isinstance(edge, tuple) for edge in data):
         from lsjm.data.edge_sources import from_tuples
 
-        return from_tuples(list(data))
+        return from_tuples(list(data), reading)
     if is_frame(data):
         from lsjm.data.edge_sources import from_frame
 
@@ -57,13 +57,11 @@ def read_ties(data: Any, reading: Reading) -> Ties:
 
         data = from_graph(data, reading)
     if hasattr(data, "sources"):
-        return _reorder(data.to_ties(reading), reading.nodes)
+        return _reorder(data.to_ties(), reading.nodes)
     if reading.weight not in (None, False):
         raise ValueError("weight= names a column of an edge list, and this is a matrix.")
     if is_frame(data):
-        from lsjm.data.text import matrix_numbers
-
-        ties = _read_matrix(matrix_numbers(data), reading)
+        ties = _read_matrix(data.to_numpy(), reading)
         ties.labels = as_labels(data.index)
         ties.column_labels = as_labels(data.columns) if ties.two_mode else None
         return _reorder(ties, reading.nodes)
@@ -76,10 +74,7 @@ def read_layers(data: Any, reading: Reading) -> dict[Hashable, Ties]:
     table = read_edge_table(data, reading)
     if table is None:
         raise ValueError("Layers are read from an edge list, and this is a matrix or a graph.")
-    return {
-        name: _reorder(part.to_ties(reading), reading.nodes)
-        for name, part in table.split(reading).items()
-    }
+    return {name: _reorder(part.to_ties(), reading.nodes) for name, part in table.split().items()}
 
 
 def as_matrix(data: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Hashable
 from typing import Any
 
@@ -110,6 +111,16 @@ def exact_labels(labels: Any) -> Any:
     return numbers
 
 
+def look_alikes(names: list[Any], exactly: bool = False) -> list[Any]:
+    """Names that differ only as typing does. If `exactly`, only in their type or outer spaces."""
+    folded = [str(x).strip() for x in names]
+    if not exactly:
+        folded = [unicodedata.normalize("NFKC", x).casefold().removesuffix(".") for x in folded]
+    if len(set(folded)) == len(folded):
+        return []
+    return [x for x, twin in zip(names, pd.Index(folded).duplicated(keep=False)) if twin]
+
+
 def doubtful_marks(cells: set[str]) -> set[str]:
     """The marks of a missing value that look like a column's levels, as NA does beside EU."""
 
@@ -170,16 +181,6 @@ def parse_numbers(
         "Correct it, or leave it empty if it is missing. For an attribute with such levels, pass "
         f"families={{{column.name!r}: 'categorical'}}."
     )
-
-
-def matrix_numbers(cells: pd.DataFrame, decimal_comma: bool = False) -> np.ndarray:
-    if all(dtype.kind in "biuf" for dtype in cells.dtypes):
-        return cells.to_numpy(float, na_value=np.nan)
-    flat = pd.Series(cells.to_numpy().ravel(), name=None)
-    values = parse_numbers(flat, decimal_comma, cells.shape[1])
-    if values is None:
-        raise ValueError("The cells of an adjacency matrix must be numbers or NA.")
-    return values.reshape(cells.shape)
 
 
 def _plain_numerals(text: pd.Series, name: Hashable, decimal_comma: bool) -> pd.Series:

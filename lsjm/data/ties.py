@@ -12,7 +12,7 @@ from lsjm.model.views import Labels, counted, spell_out
 
 
 class Reading(NamedTuple):
-    """The arguments of `network` and `networks` that bear on reading."""
+    """The arguments of `network` and `networks` that bear on reading, and a file's manner."""
 
     nodes: Any = None
     family: str = "bernoulli"
@@ -23,6 +23,8 @@ class Reading(NamedTuple):
     header: bool | None = None
     sheet: str | None = None
     layer: Hashable = None
+    from_text: bool = False
+    decimal_comma: bool = False
 
 
 @dataclasses.dataclass
@@ -39,14 +41,13 @@ class Ties:
     column_labels: Labels = None
     directed: bool | None = None
     two_mode: bool = False
-    listed: bool = False
-    one_way: bool = False
-    """Whether a pair that is listed once is known to be a directed tie."""
-    unordered: Labels = None
-    """Labels whose order the user did not give, if there are any."""
     notes: list[str] = dataclasses.field(default_factory=list)
     extra: Any = None
-    """An edge list's other columns, which may hold covariates."""
+    """The `EdgeTable`, whose other columns may hold covariates."""
+
+    @property
+    def listed(self) -> bool:
+        return self.extra is not None
 
     @property
     def symmetric(self) -> bool:
@@ -58,12 +59,17 @@ class Ties:
         return f"({show(ends)})"
 
     def require_order(self, what: str) -> None:
-        if self.unordered is not None:
-            raise ValueError(
-                f"{what} has no labels, and nothing says that its rows are in the order of the "
-                f"nodes here: {show(self.unordered)}. List the nodes in its order in nodes=, or "
-                "pass it with labels, as a data frame."
-            )
+        """Refuse a bare matrix beside nodes whose order the user neither gave nor could assume."""
+        rows = self.labels if self.listed and self.extra.reading.nodes is None else None
+        for labels in filter(None, (rows, self.column_labels if self.listed else None)):
+            counting = [tuple(range(start, start + len(labels))) for start in (0, 1)]
+            # A graph has an order of its own, which misleads only if its labels suggest another.
+            has_order = self.extra.is_graph and set(labels) not in map(set, counting)
+            if labels not in counting and not has_order:
+                raise ValueError(
+                    f"{what} has no labels, and nothing says that it is in the order of the nodes "
+                    f"here: {show(labels)}. List the nodes in its order in nodes=, or label it."
+                )
 
     def asymmetry(self, row: int, column: int) -> ValueError:
         return ValueError(
@@ -169,7 +175,7 @@ def _decide_direction(
     differs = mutual[(forth != back) & ~np.isnan(forth + back)]
     lone = np.abs(values) > 0
     lone[mutual] = lone[mutual + 1] = False
-    written_once = ties.listed and not (len(mutual) or ties.one_way)
+    written_once = ties.listed and not (len(mutual) or ties.extra.one_way)
     symmetric = not len(differs) and not lone.any()
     if ties.directed is None:
         ties.directed = not (symmetric or written_once)

@@ -3,6 +3,7 @@
 import collections
 import csv
 import dataclasses
+import functools
 import io
 import re
 import unicodedata
@@ -15,7 +16,7 @@ import pandas as pd
 
 from lsjm.data.files.opening import FilePath, decode, format_of, naming, read_bytes
 from lsjm.data.labels import show
-from lsjm.data.text import LABEL_NAMES, WEAK_LABEL_NAMES, is_number
+from lsjm.data.text import LABEL_NAMES, MISSING, WEAK_LABEL_NAMES, is_number
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _COMMENT = r"[ \t]*\"?(?:[#%]+(?:[ \t].*)?|%%.*|```\w*)"
@@ -50,6 +51,11 @@ class Sheet:
         fitting = (x for x in options if len(set(x)) == len(x) == len(self.first) and all(x))
         return next((names for names in fitting if not any(map(is_number, names))), None)
 
+    @property
+    def has_words_over_numbers(self) -> bool:
+        below = (set(self.below[k]) for k, top in enumerate(self.first) if not is_number(top))
+        return any(all(map(is_number, cells)) and not cells <= MISSING for cells in below)
+
     def cells(
         self, skip_first: bool, labels: Collection[int] = (), numbers: Collection[int] = ()
     ) -> pd.DataFrame:
@@ -58,30 +64,40 @@ class Sheet:
         In a long file it pays to name the columns of `labels`, which come as categories, and
         those of `numbers`, which come as such if they hold only plain numerals.
         """
-        places = np.flatnonzero(self.used).tolist()
+        places = np.flatnonzero(self.used)
         # Among semicolons, a point may be a thousands separator.
         numbers = () if self.separator == ";" and b"." in self.text else numbers
-        longest = max((self.below[k].str.len().max() for k in labels if len(self.below)), default=0)
+        longest = max((len(x.encode()) for k in labels for x in self.below[k]), default=0)
         # Bytes of a fixed width are parsed several times sooner than Python's strings.
         for kind in (f"S{longest // 8 * 8 + 16}", object):
             types = dict.fromkeys(range(len(self.used)), object) | {places[k]: kind for k in labels}
-            parsed = self._parse(skip_first, types, [places[k] for k in numbers])
-            columns = [self._tidy(np.asarray(parsed[k], _bytes_only(types[k]))) for k in parsed]
-            if all(column is not None for column in columns):
+            frame = self._parse(skip_first, types, [places[k] for k in numbers])
+            names = [np.asarray(frame[places[k]], kind) for k in labels]
+            if (shared := self._tidy(np.concatenate(names or [[]]))) is not None:
                 break
-        blank = np.array([x.isna() if x.dtype.kind in "biuf" else x == "" for x in columns])
-        if not blank[~np.array(self.used)].all():
+        columns = {
+            k: x.array if x.dtype.kind in "biuf" else np.asarray(self._tidy(x.to_numpy()))
+            for k, x in frame.drop(columns=places[list(labels)]).items()
+        }
+        columns |= {
+            places[k]: shared[at * len(frame) : (at + 1) * len(frame)]
+            for at, k in enumerate(labels)
+        }
+        blank = np.array(
+            [pd.isna(x) if x.dtype.kind in "biuf" else x == "" for _, x in sorted(columns.items())]
+        )
+        if not np.delete(blank, places, 0).all():
             raise ValueError(f"{self.path} has values in a column with no heading. Name it.")
-        frame = pd.DataFrame(dict(enumerate(columns[k] for k in places)), copy=False)
-        spare = blank.all(0)
+        frame, spare = (
+            pd.DataFrame(dict(enumerate(map(columns.get, places))), copy=False),
+            blank.all(0),
+        )
         if spare.any() and numbers and not labels:
             return self.cells(skip_first)  # Only the text tells an empty row from a row of NA.
         if skip_first:
             alike = frame[frame[0] == self.first[0]]
             spare[alike.index[(alike.to_numpy(object) == self.first).all(1)]] = True
-        frame = frame[~spare].reset_index(drop=True) if spare.any() else frame
-        text = [k for k in frame if k not in labels and frame[k].dtype == "category"]
-        return frame.astype(dict.fromkeys(text, object)) if text else frame
+        return frame[~spare].reset_index(drop=True) if spare.any() else frame
 
     def _parse(self, skip_first: bool, types: dict[int, Any], numbers: list[int]) -> pd.DataFrame:
         # Blank lines stand for those skipped, so that the parser's messages count from the top.
@@ -101,20 +117,19 @@ class Sheet:
         except pd.errors.ParserError as error:
             raise ValueError(f"{self.path} is not one table: {str(error).strip()}") from None
 
-    def _tidy(self, column: np.ndarray) -> pd.Series | None:
-        """Text as stripped categories, or None if it was cut to fit its width."""
-        if column.dtype.kind in "biuf":
-            return pd.Series(column, copy=False)
+    def _tidy(self, column: np.ndarray) -> pd.Categorical | None:
+        """Text as stripped categories, or None if bytes were cut to fit or their hashes clash."""
         if column.dtype.kind == "S":
-            words = pd.DataFrame(column.view(np.uint64).reshape(-1, column.itemsize // 8))
-            codes, found = pd.factorize(pd.util.hash_pandas_object(words, index=False).to_numpy())
-            found = np.empty(len(found), column.dtype)
+            words = column.view(np.uint64).reshape(-1, column.itemsize // 8).T
+            hashes = functools.reduce(
+                lambda x, y: pd.util.hash_array(x) + y if y.any() else x, words
+            )
+            codes, distinct = pd.factorize(hashes)
+            found: Any = np.empty(len(distinct), column.dtype)
             found[codes] = column
-            if (found[codes] != column).any() or (
-                np.strings.str_len(found) == found.itemsize
-            ).any():
+            if (words[-1] >> 56).any() or (found[codes].view(np.uint64) != words.T.ravel()).any():
                 return None
-            found = [name.decode() for name in found.tolist()]
+            found = map(bytes.decode, found.tolist())
         else:
             codes, found = pd.factorize(column)
         cells = [str(cell).strip().replace("\xa0", " ") for cell in found]
@@ -125,11 +140,7 @@ class Sheet:
                     "the next rows. Close it or remove it."
                 )
         merged, names = pd.factorize(np.array([*cells, ""], object))
-        return pd.Series(pd.Categorical.from_codes(merged[codes], pd.Index(names, object)))
-
-
-def _bytes_only(kind: Any) -> str | None:
-    return None if kind is object else kind
+        return pd.Categorical.from_codes(merged.astype(np.int32)[codes], pd.Index(names, object))
 
 
 def read_sheet(path: FilePath, sheet: str | None) -> Sheet:

@@ -129,9 +129,8 @@ def _header(sheet: Sheet, named: list[Any]) -> tuple[list[str], bool]:
     """The columns' names, and whether they are the first row, and not the comment above it."""
     first, below, commented = sheet.first, sheet.below, sheet.commented_header
     known = {"", *LABEL_NAMES, *WEAK_LABEL_NAMES, *map(simple_name, named)}
-    numeric = [below[k].map(is_number).all() and not below[k].isin(MISSING).all() for k in below]
-    is_titled = any(is_numeric and not is_number(x) for is_numeric, x in zip(numeric, first))
-    if is_titled or simple_name(first[0]) in known or known & {*map(simple_name, first)} - {""}:
+    is_named = simple_name(first[0]) in known or known & {*map(simple_name, first)} - {""}
+    if is_named or sheet.has_words_over_numbers:
         return first, True
     numerals = [x for x in first if x and is_number(x)]
     # Columns may be headed by years or waves, or by the numbers that pandas gives them.
