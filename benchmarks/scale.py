@@ -181,14 +181,11 @@ def reading() -> None:
         path = Path(folder) / "edges.csv"
         for name, frame in (("numbers", edges), ("names", "n" + edges.astype(str))):
             frame.to_csv(path, index=False)
-            # Recent pandas reads a path on every core, and an open file on one.
-            with path.open("rb") as file:
-                one_core = timed(partial(pd.read_csv, file))[0]
             runs = [
                 [timed(partial(f, path))[0] for f in (lsjm.network, pd.read_csv)] for _ in "abc"
             ]
             ours, theirs = np.min(runs, 0)
-            report(name, seconds=ours, times_pandas=ours / theirs, on_one_core=ours / one_core)
+            report(name, seconds=ours, times_pandas=ours / theirs)
 
 
 if __name__ == "__main__":

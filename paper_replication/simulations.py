@@ -34,10 +34,8 @@ def _errors(key: jax.Array, dim: int, family: str, width: Any, effect: Any, weig
     net, att, truth = _simulate(key, dim, family, width, effect)
     joint = jax.vmap(lambda weight: lsjm.fit_pgd(net, att, dim=dim, weight=weight, **PAPER, **STOP))
     ours = lsjm.fit(net, att, dim=dim)
-    # Its positions have unit variance, and their scale is in the network's weights.
-    scaled = ours.positions * jnp.sqrt(jnp.abs(jnp.diagonal(ours.views[0].interaction)))
     errors = jnp.append(
-        lsjm.gram_error(joint(weights).positions, truth), lsjm.gram_error(scaled, truth)
+        lsjm.gram_error(joint(weights).positions, truth), lsjm.gram_error(ours, truth)
     )
     return errors, net.n_edges / (200 * 199 / 2)
 

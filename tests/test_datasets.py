@@ -54,13 +54,20 @@ def test_download_happens_once(served):
 
 
 @pytest.mark.parametrize("fault", ["absent", "changed"])
-def test_failed_download_says_what_to_do(served, tmp_path, fault):
+def test_failed_download_says_what_to_do(served, tmp_path, fault, monkeypatch):
+    monkeypatch.setattr(download, "RETRIES", 0)
     (served / "0.feat").unlink()
     if fault == "changed":
         (served / "0.feat").write_bytes(b"1 0 0\n")
     with pytest.raises(OSError, match=r"(?s)Could not download facebook/0.feat.*set LSJM_DATA"):
         datasets.facebook(0)
     assert not (tmp_path / "cache/facebook/0.feat").exists()
+
+
+def test_a_download_is_tried_again(served, monkeypatch):
+    (served / "0.feat").unlink()
+    monkeypatch.setattr("time.sleep", lambda _: (served / "0.feat").write_bytes(EGO["0.feat"]))
+    assert datasets.facebook(0).network.n_edges == 1
 
 
 def test_folder_without_the_file(tmp_path, monkeypatch):

@@ -92,3 +92,60 @@ def test_reordered_and_held_out_tables_keep_their_observed_cells(karate):
     ranks = lsjm.attributes(10 * (np.arange(34) % 3 + 1.0), families="ordinal")
     split = lsjm.hold_out(ranks, 0.3)
     assert set(split.values) == set(lsjm.impute(split.train).table[0]) == {10, 20, 30}
+
+
+def test_only_what_a_column_could_hold_is_filled_in(study):
+    net, whole, _ = study
+    z, hidden = (whole["income"].to_numpy() - 5e4) / 1e4, np.arange(N) % 4 == 0
+    table = pd.DataFrame(
+        {
+            "skewed": np.exp(10 + 1.5 * z),
+            "age": (45 + 8 * z).round(),
+            "sex": 1.0 + (z > 0),
+            "share": [f"{50 + 10 * x:.1f}%" for x in z],
+            "zip": np.where(z > 0, "02139", "94110"),
+            "nothing": np.nan,
+        },
+        net.nodes,
+    ).mask(pd.Series(hidden, net.nodes), axis=0)
+    result = lsjm.impute(net, lsjm.attributes(table, families={"nothing": "gaussian"}))
+    pd.testing.assert_frame_equal(result.table[~hidden], table[~hidden])
+    filled = result.table[hidden]
+    assert filled["skewed"].min() >= table["skewed"].min() and (filled["age"] % 1 == 0).all()
+    assert (filled["sex"] == 1 + (z > 0)[hidden]).mean() > 0.8 and set(filled["sex"]) == {1, 2}
+    assert filled["share"].str.fullmatch(r"\d\d\.\d%").all()
+    assert set(filled["zip"]) == {"02139", "94110"}
+    assert filled["nothing"].isna().all() and np.isnan(result.expected[:, -1]).all()
+    np.testing.assert_array_equal(result.expected[~hidden, 2], table["sex"][~hidden])
+
+
+def test_a_few_whole_numbers_are_taken_for_what_they_are():
+    rng = np.random.default_rng(0)
+    group, z = rng.integers(5, size=300), rng.normal(size=300)
+    logits = 3 * (group[:, None] == group) - 3 - (z[:, None] - z) ** 2
+    ties = np.triu(rng.logistic(size=logits.shape) < logits, 1)
+    whole = pd.DataFrame(
+        {
+            "class": 10.0 + group,
+            "rank": 1.0 + np.digitize(z + 0.4 * rng.normal(size=300), [-1, -0.3, 0.3, 1]),
+            "count": 1.0 * rng.poisson(np.exp(0.6 * z)),
+        }
+    )
+    hidden = rng.random(whole.shape) < 0.3
+    net, table = lsjm.network(ties | ties.T), lsjm.attributes(whole.mask(hidden))
+    fit = lsjm.fit(net, table, dim=8, starts=1)
+    assert [kind.name for kind in fit.views[1].kinds] == ["categorical", "ordinal", "poisson"]
+    filled = lsjm.impute(net, table, fit=fit).table
+    assert (filled == whole)["class"][hidden[:, 0]].mean() > 0.9
+    assert (filled - whole)["rank"][hidden[:, 1]].abs().mean() < 0.7
+    assert np.isfinite(lsjm.log_likelihood(fit, net, lsjm.attributes(whole)))
+
+
+def test_large_overdispersed_counts_are_imputed(study):
+    net, whole, _ = study
+    rng, z = np.random.default_rng(0), (whole["income"].to_numpy() - 5e4) / 1e4
+    counts = np.exp(14 + z[:, None] * [1, -1, 0.5] + 0.3 * rng.normal(size=(N, 3))).round()
+    hidden = rng.random(counts.shape) < 0.2
+    table = lsjm.attributes(np.where(hidden, np.nan, counts), nodes=net, families="poisson")
+    filled = lsjm.impute(net, table).table
+    assert np.sqrt(np.mean(np.log(filled / counts)[hidden] ** 2)) < 0.5

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lsjm
@@ -287,3 +288,27 @@ def test_two_values_are_binary_however_they_are_coded(codes):
 def test_a_column_of_many_levels_is_kept():
     countries = [f"c{k % 70}" for k in range(700)]
     assert lsjm.attributes({"country": countries}).kinds[0].levels == 70
+
+
+@pytest.mark.parametrize(
+    ("ends", "labels", "message"),
+    [
+        (["007", "100", "101"], [7, 100, 101], "Spell them alike"),
+        (["Ann", "Bo", "Cy"], ["ann", "Bo", "Cy"], "Spell them alike"),
+        ([0, 1, 2], [1, 2, 3], "from 0, and another from 1"),
+        ([1, 2, 3], [0, 1, 2], "from 0, and another from 1"),
+    ],
+)
+def test_views_that_spell_or_number_their_nodes_differently_are_not_joined(ends, labels, message):
+    net, table = lsjm.network(list(zip(ends, ends[1:]))), lsjm.attributes([0, 1, 1], nodes=labels)
+    for views in ((net, table), (table, net)):
+        with pytest.raises(ValueError, match=message):
+            lsjm.fit(*views)
+
+
+def test_whole_matrices_obey_the_size_limit():
+    ties = scipy.sparse.eye_array(20_000, k=1)
+    table = lsjm.attributes(ties)
+    for call in (lsjm.network(ties).to_array, table.to_array, table.to_frame):
+        with pytest.raises(ValueError, match="over the limit"):
+            call()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from pathlib import Path
 
 import jax
@@ -43,6 +44,12 @@ def test_a_failed_save_keeps_the_old_file(karate_fit, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         lsjm.save(karate_fit, path)
     assert path.read_text() == "old" and len(list(tmp_path.iterdir())) == 1
+
+
+def test_saving_keeps_a_file_s_permissions(karate_fit, tmp_path):
+    (path := tmp_path / "private").touch(0o600)
+    lsjm.save(karate_fit, path)
+    assert path.stat().st_mode & 0o777 == 0o600 and lsjm.load(path).n_nodes == 34
 
 
 def test_cut_and_newer_files_are_refused(tmp_path):
@@ -153,6 +160,35 @@ def test_the_command_line_writes_its_results(karate, tmp_path):
         "=1+1" in lsjm.load(out / "fit.lsjm").nodes
         and pyplot.imread(out / "positions.png").std() > 0
     )
+
+
+@pytest.fixture
+def survey(karate, save):
+    edges = np.argwhere(np.triu(karate.network.to_array()) == 1)
+    rows = [
+        [f"p{k}", ["02139", "94110"][k % 2], ["NA", "EU", "AS"][k % 3], "+-"[k > 9]]
+        + [str(15 * 10**17 + 7 * k), f"{10 + k}%", f"{k / 4 - 2:.2f}", str(20 + k)]
+        for k in range(34)
+    ]
+    rows[3][1] = rows[4][5] = rows[5][6] = rows[6][7] = ""
+    people = "id,zip,region,rh,account,share,score,age\n" + "\n".join(map(",".join, rows))
+    ties = save("from,to\n" + "".join(f"p{i},p{j}\n" for i, j in edges), "ties.csv")
+    return [str(ties), "--attributes", str(save(people)), "--missing", ""], np.array(rows)
+
+
+def test_the_command_line_returns_cells_as_they_were_typed(survey, tmp_path):
+    arguments, rows = survey
+    assert main([*arguments, "--out", str(tmp_path / "out")]) == 0
+    text = pd.read_csv(tmp_path / "out/attributes_filled.csv", dtype=str, keep_default_na=False)
+    np.testing.assert_array_equal(text.to_numpy()[rows != ""], rows[rows != ""])
+    filled = ",".join(text.to_numpy()[rows == ""])
+    assert re.fullmatch(r"(02139|94110),\d\d%,-?\d\.\d\d,\d\d", filled)
+
+
+@pytest.mark.parametrize("option", [["--color", "height"], ["--dim", "0"], ["--clusters", "99"]])
+def test_the_command_line_checks_its_options_before_it_writes(survey, tmp_path, option):
+    assert main([*survey[0], *option, "--out", str(tmp_path / "out")]) == 1
+    assert not (tmp_path / "out").exists()
 
 
 def test_the_command_line_reports_errors_in_one_line(tmp_path, capsys):

@@ -33,14 +33,16 @@ def _build(fit: Fit, data: Any, tolerance: Any) -> Solver:
     def sighting(view: Any, seen: Any, among_new: bool) -> Sighting:
         if seen is None:
             return Sighting()
+        quasi = view.shape is not None and view.shape.shape[-1] > 0
         if not isinstance(view, NetworkParameters):
-            return Sighting(
-                attribute_blocks(Attributes(Dense(seen), view.center, view.scale, view.kinds))
-            )
+            table = Attributes(Dense(seen), view.center, view.scale, view.kinds)
+            return Sighting(attribute_blocks(table, quasi))
 
         def block(values: Any, covariates: Any) -> Any:
             one: Any = 1.0
-            return network_block(Network(Dense(values), one, one, covariates, view.kind, True))
+            return network_block(
+                Network(Dense(values), one, one, covariates, view.kind, True), quasi
+            )
 
         (values, covariates), *incoming = seen
         if view.column_positions is None:

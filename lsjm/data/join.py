@@ -40,6 +40,7 @@ def join(views: Sequence[View], fit: Any = None) -> tuple[tuple[View, ...], Labe
     for view in views[1:]:
         if view.labels != nodes:
             new = find(view.nodes, nodes) < 0
+            _check_strangers(views[0], view, nodes, new)
             nodes += tuple(label for label, is_new in zip(view.nodes, new) if is_new)
     joined = [places_of(view, nodes) for view in views]
     shared = np.bincount(np.concatenate(joined)) > 1
@@ -52,6 +53,35 @@ def join(views: Sequence[View], fit: Any = None) -> tuple[tuple[View, ...], Labe
                 "holds the labels, or list them, with nodes=."
             )
     return decide_columns([move(x, places, nodes) for x, places in zip(views, joined)]), nodes
+
+
+def _check_strangers(first: View, view: View, nodes: Sequence[Hashable], new: np.ndarray) -> None:
+    """Refuse a view's new nodes if they seem to be old ones, spelled or numbered another way."""
+    if not new.any():
+        return
+    from lsjm.data.text import look_alikes
+
+    strangers = [x for x, is_new in zip(view.nodes, new) if is_new]
+    absent = [x for x, place in zip(nodes, find(nodes, view.nodes)) if place < 0]
+    spelled = {x: str(x).lstrip("0") if str(x).isdigit() else x for x in (*absent, *strangers)}
+    alike = set(look_alikes(list(spelled.values())))
+    twins = [[x for x in side if spelled[x] in alike][:3] for side in (absent, strangers)]
+    if all(twins):
+        raise ValueError(
+            f"One view has the nodes {show(twins[0])} and another {show(twins[1])}. Spell them "
+            "alike, or list them all in nodes= if they are different nodes."
+        )
+    for table, other in ((first, view), (view, first)):
+        lacking = absent if table is view else strangers
+        for start, extra in ((1, 0), (0, table.n_nodes)):
+            is_numbered = isinstance(table, Attributes) and set(table.nodes) == set(
+                range(start, start + table.n_nodes)
+            )
+            if lacking == [extra] and is_numbered and table.n_nodes - extra not in other.nodes:
+                raise ValueError(
+                    "One view seems to number the nodes from 0, and another from 1, as R numbers "
+                    f"rows. Renumber one, or give the table a row for node {extra}."
+                )
 
 
 def _check_unlabelled(views: Sequence[View]) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 REGISTRY = Path(__file__).with_name("registry.txt")
 """A line for each file: its name, its SHA-256 and an address pinned to a commit."""
+RETRIES = 3
 
 
 def fetch(name: str) -> Path:
@@ -20,7 +21,9 @@ def fetch(name: str) -> Path:
 
     import pooch
 
-    cache = pooch.create(pooch.os_cache("lsjm"), base_url="", env="LSJM_CACHE", retry_if_failed=3)
+    cache = pooch.create(
+        pooch.os_cache("lsjm"), base_url="", env="LSJM_CACHE", retry_if_failed=RETRIES
+    )
     cache.load_registry(REGISTRY)
     try:
         return Path(cache.fetch(name))

@@ -12,7 +12,7 @@ from lsjm.model.pytree import is_traced
 FULL, LIGHT, LEAST = range(3)
 """On a CPU, LIGHT compiles in half the time and LEAST in a quarter, for slower long loops."""
 
-KEPT = 24
+KEPT = 16
 """Compiled versions of each function. A fit's takes hundreds of the 65,530 memory maps that Linux
 allows a process, and running out of those is a crash."""
 

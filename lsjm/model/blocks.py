@@ -275,10 +275,10 @@ def by_family(
     result = matrices[0]
     for kind, responses in group_responses(kinds).items():
         index: Any = slice(None) if len(responses) == result.shape[-1] else np.array(responses)
-        own = shape[index, : kind.family.shape_size(kind.levels)]
-        result = result.at[:, index].set(
-            function(kind.family, *(x[:, index] for x in matrices), own)
-        )
+        # Only `lsjm.fit` gives counts a dispersion. Padding with zeros makes it 1.
+        family = _family(kind, quasi=shape.shape[-1] > 0)
+        own = shape[index, : family.shape_size(kind.levels)]
+        result = result.at[:, index].set(function(family, *(x[:, index] for x in matrices), own))
     return result
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.special import xlogy
 from jaxtyping import Array
 
 Reduce = Callable[[Callable[[Array], Array]], Array]
@@ -181,31 +182,34 @@ class QuasiPoisson(Poisson):
 
     USUAL_DEVIANCE = 1.25
     """The mean deviance of true Poisson counts stays under this, so they keep a dispersion of 1."""
-    MARGIN = 1000.0
-    """The deviance counts as at least this many times its own rounding error."""
+    FLOOR = 1e-4
+    """This share of `Σ log y!` is added to the deviance: a thousand times its float32 rounding."""
 
     def dispersion(self, shape: Array) -> Array:
         return jnp.exp(shape[..., 0] ** 2)
 
     def statistics(self, reduce: Reduce, count: Array, levels: int) -> Array:
-        """`Σ log y!`, the saturated model's `Σ y log y − y`, and the null model's mean deviance."""
-        total, entropy = reduce(lambda y: y), reduce(lambda y: jax.scipy.special.xlogy(y, y))
-        null = entropy - jax.scipy.special.xlogy(total, total / jnp.maximum(count, 1))
-        factorials = super().statistics(reduce, count, levels)[..., 0]
-        return jnp.stack([factorials, entropy - total, 2 * null / jnp.maximum(count, 1)], -1)
+        """`Σ log y!`, `Σ y log y − y`, their difference, and the null model's mean deviance."""
+
+        def remainder(y: Array) -> Array:
+            exact = jax.lax.lgamma(y + 1) - xlogy(y, y) + y
+            return jnp.where(y > 50, jnp.log(2 * jnp.pi * y + 1) / 2, jnp.where(y > 0, exact, 0))
+
+        total, entropy = reduce(lambda y: y), reduce(lambda y: xlogy(y, y))
+        null = 2 * (entropy - xlogy(total, total / jnp.maximum(count, 1))) / jnp.maximum(count, 1)
+        saturated, rest = entropy - total, reduce(remainder)
+        return jnp.stack([saturated + rest, saturated, rest, null], -1)
 
     def base(self, statistics: Array, count: Array, shape: Array) -> Array:
-        factorials, saturated = statistics[..., 0], statistics[..., 1]
-        floor = self.MARGIN * jnp.finfo(count.dtype).eps * factorials
-        constant = jnp.minimum(factorials - saturated, 20 * count).clip(0)
-        scaled = (saturated + floor) / self.dispersion(shape)
+        factorials, saturated, constant, _ = jnp.moveaxis(statistics, -1, 0)
+        scaled = (saturated + self.FLOOR * factorials) / self.dispersion(shape)
         return -(scaled + constant + self.USUAL_DEVIANCE * count * shape[..., 0] ** 2 / 2)
 
     def cancelling(self, statistics: Array, count: Array) -> Array:
-        return jnp.minimum(statistics[..., 0], count / (self.MARGIN * jnp.finfo(count.dtype).eps))
+        return jnp.minimum(statistics[..., 0], count / self.FLOOR)
 
     def initial_shape(self, statistics: Array) -> Array:
-        return jnp.sqrt(jnp.log(jnp.maximum(statistics[..., 2:] / self.USUAL_DEVIANCE, 1.01)))
+        return jnp.sqrt(jnp.log(jnp.maximum(statistics[..., 3:] / self.USUAL_DEVIANCE, 1.01)))
 
     def shape_size(self, levels: int) -> int:
         return 1
