@@ -56,6 +56,9 @@ def ties(net):
         ("x.txt", "# Directed graph\n1 2 2\n2 1 2\n2 3 3\n3 2 3\n3 4 5\n4 3 5\n", NUMBERED),
         ("x.net", PAJEK.format(" 0.1 0.2 0.5 box ic Red bc Black", " c Blue"), PATH),
         ("x.paj", "*Network one\n" + PAJEK.format(" ic Red", "") + PARTITION, PATH),
+        ("x.txt", "# from -> to\n1 2 2\n2 3 3\n3 4 5\n", NUMBERED),
+        ("x.txt", "# Edges from to\n1 2 2\n2 3 3\n3 4 5\n", NUMBERED),
+        ("x.csv", "edge ID,source,target,n\n0,1,2,2\n1,2,3,3\n2,3,4,5\n", NUMBERED),
         ("x.graphml", NESTED, PATH),
         ("x.gexf", GEXF, PATH),
     ],
@@ -151,6 +154,12 @@ def test_polars_row_numbers_and_categories():
         ("x.csv", "source,target,label\na,b,1\na,c,0\nb,c,1\n", "weight='label'"),
         ("x.csv", "source,target,knows\na,b,yes\na,c,no\n", "weight='knows'"),
         ("x.csv", "source,target,weight\na,b,1\na,c,0\nc,d,unknown\n", "row 3 has 'unknown'"),
+        ("x.csv", "source,target,tie\na,b,Y\nb,c,N\n", "may not be edges"),
+        ("x.csv", '"from","to"\n"ann","bo"\n"di",NA\n', "a node or mean nobody"),
+        ("x.csv", "from,to\nann,bo\ndi,NA\ned,NA\n", "a node or mean nobody"),
+        ("x.csv", "id,a,b\n1,1,2\n2,2,3\n3,3,4\n", "source= and target="),
+        ("x.txt", "20 1 2\n40 2 3\n60 3 4\n80 1 2\n", "source= and target="),
+        ("x.txt", "1 2 3\n2 3 4\n3 4 1\n4 1 2\n", "a row of its own"),
         ("x.csv", "v1,v2\nv2,v3\nv3,v1\n", "header=True or header=False"),
         ("x.csv", "node1,node2\nnode3,node4\n", "header=True or header=False"),
         ("x.csv", "source,target\n1,2\n4,NA\n", "apart from 'NA'"),
@@ -214,10 +223,12 @@ def test_an_unlabelled_matrix_needs_an_order_that_the_user_gave():
     assert lsjm.network([(3, 1), (2, 1)], covariates=x).covariates[0, 0, 1] == 1
 
 
-@pytest.mark.parametrize("labels", [[1, 2, 3, 4, 5], list("abcde")])
+@pytest.mark.parametrize(
+    ("heading", "labels"), [("student", [1, 2, 3, 4, 5]), ("who", list("abcde"))]
+)
 @pytest.mark.parametrize("change", [lambda x: x.sort_values("age"), lambda x: x[x["age"] > 31]])
-def test_sorting_and_filtering_keep_values_with_their_nodes(labels, change):
-    people = change(pd.DataFrame({"student": labels, "age": [35, 31, 33, 39, 32.5]}))
+def test_sorting_and_filtering_keep_values_with_their_nodes(heading, labels, change):
+    people = change(pd.DataFrame({heading: labels, "age": [35, 31, 33, 39, 32.5]}))
     assert lsjm.attributes(people).to_frame().loc[labels[3], "age"] == pytest.approx(39)
 
 
@@ -255,6 +266,8 @@ def test_no_row_of_a_table_is_lost(save, text, nodes):
         ("id age sex\n1 31 f\n2 m\n3 39 m\n", "line 3"),
         ("id,age\n1,31\n2,45\nSource: a survey,\n", "note or a node"),
         ("id,region\n1,EU\n2,NA\n3,AS\n", "'NA' could mark.*missing="),
+        ("student,age\n1,31\n3,47\n4,52\n", "nodes='student'"),
+        ("name age\nAnn Lee 31\nBo Ng 25\nCy Wu 47\n", "quote names"),
         ("id,rh\n1,+\n2,-\n3,+\n", "'-' could mark.*missing="),
     ],
 )
@@ -312,3 +325,19 @@ def test_whole_matrices_obey_the_size_limit():
     for call in (lsjm.network(ties).to_array, table.to_array, table.to_frame):
         with pytest.raises(ValueError, match="over the limit"):
             call()
+
+
+def test_ends_in_the_index_and_layers_in_front():
+    edges = pd.DataFrame([(*pair, x) for pair, x in PATH.items()], columns=["s", "t", "weight"])
+    for frame in (edges.set_index("s"), edges.groupby(["s", "t"])["weight"].sum()):
+        assert ties(lsjm.network(frame, family="poisson")) == PATH
+    edges.insert(0, "round", [1, 1, 2])
+    for layer in ("round", 0):
+        assert ties(lsjm.networks(edges, layer=layer)[2]) == {("c", "d"): 1}
+
+
+def test_filtered_and_stacked_frames_keep_their_names_and_numbers():
+    people = pd.DataFrame({"name": list("abcd"), "pay": [1200, 950, 1_000_000, 5]})
+    assert lsjm.attributes(people[2:]).nodes == ("c", "d")
+    stacked = pd.concat([people[:2], people[2:].reset_index(drop=True)])
+    assert lsjm.attributes(stacked).to_frame()["pay"].to_dict() == dict(people.to_numpy())

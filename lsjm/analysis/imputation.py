@@ -14,7 +14,7 @@ from lsjm.analysis.attributes import (
 )
 from lsjm.analysis.evidence import Gatherer
 from lsjm.analysis.likelihood import matched_views
-from lsjm.data.filling import fill_table, own_numbers
+from lsjm.data.filling import fill_table, like_observed, own_numbers
 from lsjm.data.join import check_views
 from lsjm.data.labels import find
 from lsjm.data.layout import floats, in_own_unit
@@ -110,21 +110,16 @@ def _complete(view: Attributes, matched: Attributes, expected: Any, gaps: Any, f
     exact, cells = own_numbers(view), {}
     expected = expected.astype(float) if exact else expected
     for column, (kind, own) in enumerate(zip(matched.kinds, of_column)):
-        values, seen = fills[own].astype(str).astype(float), ~gaps[:, column]
+        values, seen, numbers = fills[own].astype(float), ~gaps[:, column], expected[:, column]
         if column in exact:
-            expected[places, column] = np.where(
-                seen[places], exact[column], expected[places, column]
-            )
+            numbers[places] = np.where(seen[places], exact[column], numbers[places])
         if not seen.any():
-            expected[:, column] = np.nan
+            numbers[:] = np.nan
             continue
-        if not kind.levels:
-            given = expected[seen, column]
-            values = (values if (given % 1).any() else values.round()).clip(
-                given.min(), given.max()
-            )
+        if not kind.levels and len(values):
+            values = like_observed(values, numbers[seen], column in view.undecided)
             if kind.name != "bernoulli":
-                expected[:, column] = expected[:, column].clip(given.min(), given.max())
+                numbers[:] = numbers.clip(numbers[seen].min(), numbers[seen].max())
         if (kept := own_row[rows[own]] >= 0).any():
             cells[column] = own_row[rows[own][kept]], values[kept]
     return expected, fill_table(view, matched.levels, cells)

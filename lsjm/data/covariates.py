@@ -54,6 +54,8 @@ def _matrix(values: Any, ties: Ties) -> Any:
         values = load(values, Reading(family="gaussian", two_mode=ties.two_mode))
         if hasattr(values, "sources"):
             raise ValueError("Pass a table with a row for each pair as covariates= itself.")
+    if is_frame(values) and not hasattr(values, "iloc"):
+        values = load(values, Reading(family="gaussian", two_mode=ties.two_mode))
     if hasattr(values, "iloc"):
         rows, columns = _ends(ties)
         values = values.iloc[locate(rows, values.index), locate(columns, values.columns)]

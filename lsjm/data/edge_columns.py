@@ -23,7 +23,9 @@ END_NAMES = (
     ("u", "v"),
 )
 WEIGHT_NAMES = ("weight", "value", "count")
-_TIME = re.compile(r"t|ts|.*(time|timestamp|date)|year|month|week|day|wave|period")
+TIME_NAMES = re.compile(r"t|ts|(start|end|unix)?time|.*(timestamp|date)|year|month|week|day|wave")
+_NUMBERING_NAMES = ("layer", "id", "key", "edgeid", "unnamed0")
+_DENIALS = ({"none"}, {"absent"}, {"nein"}, {"non"}, {"y", "n"}, {"t", "f"}, {"+", "-"}, {"x", ""})
 UNIX_TIMES = 6e8, 4e9
 SAMPLE = 10_000
 """Rows that are enough to tell what a column holds."""
@@ -55,38 +57,56 @@ def chosen_ends(frame: pd.DataFrame, reading: Reading) -> Any:
     return [find_column(frame, getattr(reading, end), end) for end in ("source", "target")]
 
 
+def with_names(reading: Reading, columns: pd.Index) -> Reading:
+    """The reading, with the columns of the layers and the weights under their own headings."""
+    blank, given = pd.DataFrame(columns=columns), {"layer": reading.layer, "weight": reading.weight}
+    named: Any = {
+        k: find_column(blank, x, k) for k, x in given.items() if x is not None and x is not False
+    }
+    return reading._replace(**named)
+
+
 def check_first_two(frame: pd.DataFrame, reading: Reading) -> None:
     """Refuse to take the first two columns for the ends if another could hold nodes as well."""
     some = frame.iloc[:: len(frame) // SAMPLE + 1].astype(object).map(_spelled)
     found = {name: set(some[name]) - {""} for name in some}
     source, target, *others = frame.columns
+    nodes, is_headless = found[source] | found[target], source == "column 1"
+    never_meet = not reading.two_mode and not found[source] & found[target]
 
     def overlap(one: Hashable, other: Hashable) -> float:
         shared = found[one] & found[other]
         share = len(shared) / max(len(found[one] | found[other]), 1)
         # Some small numbers are shared by chance, with weights or waves.
-        return 0 if all(map(is_number, shared)) and (len(shared) < 5 or share < 0.25) else share
+        is_few = len(shared) < (2 if never_meet else 5) or share < 0.25
+        return 0 if is_few and all(map(is_number, shared)) else share
 
     def holds_partners(name: Hashable) -> bool:
         """As in a survey that has a row for each node, and a column for each of its choices."""
-        numbered = re.fullmatch(r"(\D+)1 \1[2]", f"{simple_name(target)} {simple_name(name)}")
-        return bool(numbered) or bool(
+        stems = [simple_name(x).rstrip("0123456789") for x in (source, target, name)]
+        return stems[0] != stems[1] == stems[2] or bool(
             (len(others) > 1 or reading.family == "bernoulli")
-            and frame[source].is_unique
             and len(found[name]) > max(len(some) / 3, 3)
-            and len(found[name] - found[source] - found[target] - {"0"}) <= len(frame) - len(some)
+            and len(found[name] & nodes) > len(found[name]) * len(some) / len(frame) / 2
+            and frame[source].is_unique
             and (some[name] != some[target]).all()
         )
 
-    # Names of several words, split at their spaces, give ends that never meet.
-    is_split = source == "column 1" and not reading.two_mode and not found[source] & found[target]
     for name in others:
-        is_value = name == reading.weight or (
-            simple_name(name) in WEIGHT_NAMES and source != "column 1"
-        )
         closer = max(overlap(source, name), overlap(target, name)) > 2 * overlap(source, target)
-        is_part = is_split and not any(map(is_number, found[name] | found[source]))
-        if len(found[name]) > 1 and not is_value and (closer or is_part or holds_partners(name)):
+        # Names of several words, split at their spaces, give ends that never meet.
+        is_part = (
+            is_headless and never_meet and not any(map(is_number, found[name] | found[source]))
+        )
+        is_late = TIME_NAMES.fullmatch(simple_name(source)) or (
+            simple_name(source) in _NUMBERING_NAMES and frame[source].is_unique
+        )
+        is_value = simple_name(name) in WEIGHT_NAMES and not is_headless
+        if (
+            len(found[name]) > 1
+            and not is_value
+            and (closer or is_part or is_late or holds_partners(name))
+        ):
             raise ValueError(
                 f"The first two columns may not be the two ends, as {name!r} could hold nodes "
                 f"too: the first row is {show(some.iloc[0], 8)}. Pass source= and target=, as "
@@ -110,10 +130,18 @@ def value_column(others: pd.DataFrame, reading: Reading, numbers: Any) -> Hashab
     named = column_named(others, *WEIGHT_NAMES)
     if named is not None and others[named].isna().all():
         named = None
-    numeric = [c for c in others if c == named or _could_be_values(others[c])]
+    numeric = [c for c in others if _could_be_values(others[c])] if named is None else [named]
+    for name in (x for x in others if named is None and others[x].dtype.kind not in "biuf"):
+        words = {_spelled(cell).lower() for cell in others[name].head(SAMPLE)}
+        if any(denial <= words if len(denial) == 1 else denial == words for denial in _DENIALS):
+            raise ValueError(
+                f"Column {name!r} has {show(sorted(words))}, so some rows may not be edges. Keep "
+                "only those that are, or pass weight=False to take every row as an edge."
+            )
     if reading.family == "bernoulli":
         # A row whose value is zero, negative, missing or a word may not be an edge at all.
-        doubtful = next((c for c in numeric if not _all_positive(others[c], numbers)), None)
+        values = (c for c in numeric if not TIME_NAMES.fullmatch(simple_name(c)))
+        doubtful = next((c for c in values if not _all_positive(others[c], numbers)), None)
         if doubtful is None:
             return None
         if doubtful == named and np.isin(np.nan_to_num(numbers(named)), (0, 1)).all():
@@ -123,8 +151,7 @@ def value_column(others: pd.DataFrame, reading: Reading, numbers: Any) -> Hashab
             f"edges. Pass weight={doubtful!r} to use its values, with family= unless they are 0 "
             "and 1, or weight=False to take every row as an edge."
         )
-    numeric = numeric if named is None else [named]
-    if len(numeric) == 1 and not _TIME.fullmatch(simple_name(numeric[0])):
+    if len(numeric) == 1 and not TIME_NAMES.fullmatch(simple_name(numeric[0])):
         return numeric[0]
     is_mapping = any(str(cell).startswith("{'") for cell in others.head(100).to_numpy().ravel())
     if not numeric and reading.family == "poisson" and not is_mapping:
@@ -139,7 +166,7 @@ def value_column(others: pd.DataFrame, reading: Reading, numbers: Any) -> Hashab
 def _could_be_values(column: pd.Series) -> bool:
     """Whether a column is mostly numbers or yes and no, and does not name the rows or layers."""
     name = simple_name(column.name)
-    if name in ("layer", "id", "key") or (name == "label" and column.nunique() > 3):
+    if name in _NUMBERING_NAMES or (name == "label" and column.nunique() > 3):
         return False
     if column.dtype.kind in "biuf":
         return bool(column.notna().any())

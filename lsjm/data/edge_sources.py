@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lsjm.data.edge_columns import check_first_two, chosen_ends
+from lsjm.data.edge_columns import check_first_two, chosen_ends, with_names
 from lsjm.data.edges import EdgeTable
 from lsjm.data.labels import as_labels, find, show
 from lsjm.data.matrices import labelled_matrix, refuse_matrix
@@ -17,6 +17,8 @@ def from_tuples(edges: list[tuple[Any, ...]], reading: Reading) -> EdgeTable:
     lengths = {len(edge) for edge in edges}
     if not (lengths <= {2} or lengths == {3}):
         raise ValueError("Edges must all be (source, target) or all (source, target, weight).")
+    if lengths == {3} and isinstance(edges[0][2], dict):
+        raise TypeError("These edges carry a graph's attributes. Pass the graph itself.")
     frame = pd.DataFrame(edges, columns=["source", "target", "weight"][: max(lengths, default=2)])
     return EdgeTable(frame["source"].array, frame["target"].array, frame.iloc[:, 2:], reading)
 
@@ -29,7 +31,11 @@ def from_frame(frame: Any, reading: Reading) -> pd.DataFrame | EdgeTable:
         if reading.source is None and frame.columns.is_unique
         else None
     )
-    return edge_table(frame, reading) if matrix is None else matrix
+    if matrix is not None:
+        return matrix
+    # After set_index or groupby, the index holds one of the ends or both.
+    has_ends = any(frame.index.names) and chosen_ends(frame, Reading()) is None
+    return edge_table(frame.reset_index() if has_ends else frame, reading)
 
 
 def edge_table(frame: pd.DataFrame, reading: Reading) -> EdgeTable:
@@ -39,6 +45,7 @@ def edge_table(frame: pd.DataFrame, reading: Reading) -> EdgeTable:
             f"An edge list needs two columns, and this has only {show(frame.columns)}. Separate "
             "them with commas, semicolons, tabs or spaces."
         )
+    reading = with_names(reading, frame.columns)
     ends, notes = chosen_ends(frame, reading), list[str]()
     if (
         frame.shape[1] > 2
@@ -48,10 +55,11 @@ def edge_table(frame: pd.DataFrame, reading: Reading) -> EdgeTable:
         frame = frame.iloc[:, 1:]
     if ends is None:
         refuse_matrix(frame, reading)
-        frame = frame.drop(columns="", errors="ignore") if frame.shape[1] > 2 else frame
-        ends = frame.columns[:2]
-        if frame.shape[1] > 2:
-            check_first_two(frame, reading)
+        taken = [x for x in ("", reading.layer, reading.weight) if x is not False and x in frame]
+        rest = frame.drop(columns=taken) if frame.shape[1] - len(taken) > 1 else frame
+        ends = rest.columns[:2]
+        if rest.shape[1] > 2:
+            check_first_two(rest, reading)
             notes.append(f"took columns {show(ends)} as source and target")
     others = frame.drop(columns=[*ends, ""], errors="ignore")
     return EdgeTable(

@@ -26,7 +26,16 @@ def own_numbers(view: Attributes) -> dict[int, np.ndarray]:
     return {k: numbers[:, k] for k in columns}
 
 
-def fill_table(view: Attributes, levels: Any, cells: dict[int, tuple[Any, np.ndarray]]) -> Any:
+def like_observed(values: np.ndarray, observed: np.ndarray, are_levels: bool) -> np.ndarray:
+    """Values within the observed range and with no more decimals, or else at its nearest level."""
+    if are_levels:
+        levels = np.unique(observed.round())
+        return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
+    places = next((k for k in range(7) if (observed.round(k) == observed).all()), None)
+    return (values if places is None else values.round(places)).clip(observed.min(), observed.max())
+
+
+def fill_table(view: Attributes, levels: Any, cells: dict[int, tuple[Any, Any]]) -> Any:
     """The table behind a view, of the same type, with values at some rows of each column.
 
     A value in a column that has `levels` is the index of its level.

@@ -44,6 +44,8 @@ def encode(column: pd.Series, family: str | None, marks: Any = None) -> Column |
     text = clean(column, marks) if is_text(column) else column
     if family is None and text.isna().all():
         return "no values"
+    if family is None and column.dtype.kind in "iu" and column.abs().max() >= 2**53:
+        return "numbers as long as identifiers"
     if not is_text(column):
         return Column(column.to_numpy(float, na_value=np.nan), family)
     codes, found = pd.factorize(text, sort=True)

@@ -110,6 +110,8 @@ def _build(
         raise ValueError(f"A network needs at least 2 nodes, and this one has {min(ties.shape)}.")
     ties.directed = ties.directed if directed is None else bool(directed)
     pair_values, names = read_covariates(covariates, ties)
+    if isinstance(missing, int | float):
+        raise TypeError(f"missing= takes pairs of nodes. Replace the value {missing} by NaN.")
     if isinstance(missing, str | os.PathLike):
         pairs = read_edge_table(missing, Reading())
         if pairs is None:

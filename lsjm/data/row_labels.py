@@ -1,5 +1,6 @@
 """Which node each row of a table belongs to."""
 
+import itertools
 import os
 from collections.abc import Hashable
 from typing import Any
@@ -55,23 +56,26 @@ def label_column(frame: pd.DataFrame, nodes: Any) -> Hashable:
     if named := [names[name] for name in LABEL_NAMES if name in names]:
         return named[0]
     # Row numbers come from R, pandas or Polars as a column, or stay in the index after sorting.
-    numbered = frame.columns[0] if is_row_numbers(frame.iloc[:, 0]) else None
-    rest = [name for name in frame.columns if name != numbered or numbered is None]
-    if not rest or simple_name(rest[0]) in ("", "unnamed0"):
+    leading = list(itertools.takewhile(lambda x: is_row_numbers(frame[x]), frame.columns))
+    numbered, rest = (leading or [None])[-1], frame.columns[len(leading) :]
+    if rest.empty or simple_name(rest[0]) in ("", "unnamed0"):
         return frame.columns[0]
-    numbers = _whole(index.to_series() if numbered is None else frame[numbered])
-    assert numbers is not None
-    is_whole_table = numbered is None and _counts_from(numbers) == 0
+    numbers = np.asarray(frame[numbered] if leading else index).astype(np.int64)
     first, values = rest[0], _whole(frame[rest[0]])
-    if is_named_id(first) and simple_name(first).endswith("id") and _holds_labels(frame[first]):
+    # An index from 1 is someone's choice, and so are numbers that are all large.
+    is_chosen = not leading and _counts_from(numbers) == 1
+    is_left_over = numbers.min() < len(frame) and not is_chosen
+    if (is_left_over or simple_name(first).endswith("id")) and _holds_labels(frame[first]):
         return first
-    if numbered is not None or (numbers.min() < len(frame) and _counts_from(numbers) != 1):
-        if _holds_labels(frame[first]) or simple_name(first) == "name":
-            return first
-        if "name" in names and frame[names["name"]].is_unique:
-            return names["name"]
+    if (
+        "name" in names
+        and not is_chosen
+        and (names["name"] == first or frame[names["name"]].is_unique)
+    ):
+        return names["name"]
     counts_rows = values is not None and (
-        np.ptp(values - numbers) == 0 or (is_whole_table and _counts_from(values) is not None)
+        np.ptp(values - numbers) == 0
+        or (not leading and _counts_from(numbers) == 0 and _counts_from(values) is not None)
     )
     if counts_rows and len(frame) > 2:
         return first
@@ -82,15 +86,28 @@ def label_column(frame: pd.DataFrame, nodes: Any) -> Hashable:
 
 def _refuse_rivals(frame: pd.DataFrame, numbers: np.ndarray, numbered: Hashable) -> None:
     """Row numbers are not taken for labels beside a column that could be mistaken for them."""
-    is_unlabelled = numbered is None and has_default_index(frame)
+    size, is_unlabelled = len(frame), numbered is None and has_default_index(frame)
     for place, name in enumerate(frame.columns):
         values = _whole(frame[name])
-        if values is None or len(values) < 4 or (values == numbers).all():
+        if values is None or size < 3 or (values == numbers).all():
             continue
-        overlaps = np.mean((values >= 0) & (values <= numbers.max() + 1)) >= 0.5
+        near = (values >= numbers.min() - size) & (values <= numbers.max() + 1)
         ascends = place == 0 and (np.diff(values[np.argsort(numbers)]) > 0).all()
-        if _counts_from(values) == 0 if is_unlabelled else overlaps or ascends:
-            other = "frame.index" if numbered is None else repr(numbered)
+        if is_unlabelled:
+            is_thinned = (
+                ascends and frame.shape[1] > 1 and values[0] <= size and values[-1] < 3 * size
+            )
+            is_rival = is_thinned or (size > 3 and _counts_from(values) == 0)
+        else:
+            is_rival = size > 3 and (ascends or near.mean() >= 0.5)
+        if is_rival:
+            other = (
+                f"range({size})"
+                if is_unlabelled
+                else "frame.index"
+                if numbered is None
+                else repr(numbered)
+            )
             raise ValueError(
                 f"The node labels could be in column {name!r}, or be the row numbers, which "
                 f"sorting and filtering keep. Pass nodes={name!r} or nodes={other}."
@@ -108,9 +125,13 @@ def _whole(column: pd.Series) -> np.ndarray | None:
 
 
 def _counts_from(numbers: np.ndarray) -> int | None:
-    """0 or 1, if distinct numbers count the rows from there in some order."""
+    """0 or 1, if the numbers count the rows from there in some order."""
     low = int(numbers.min())
-    return low if low in (0, 1) and numbers.max() == low + len(numbers) - 1 else None
+    return (
+        low
+        if low in (0, 1) and np.array_equal(np.sort(numbers), low + np.arange(len(numbers)))
+        else None
+    )
 
 
 def is_named_id(name: Hashable) -> bool:

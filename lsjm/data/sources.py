@@ -37,6 +37,8 @@ def load(data: Any, reading: Reading) -> Any:
         from lsjm.data.edge_sources import from_tuples
 
         return from_tuples(list(data), reading)
+    if getattr(getattr(data, "index", None), "nlevels", 1) == 2 and data.ndim == 1:
+        data = data.to_frame()  # Counts of pairs, from value_counts or groupby.
     if is_frame(data):
         from lsjm.data.edge_sources import from_frame
 

@@ -174,7 +174,7 @@ def _from_frame(
     for name, family in zip(names, _by_column(families, names)):
         is_numbering = simple_name(name) in ("", "unnamed0", "id") and isinstance(name, str)
         is_numbering |= name in ("name", "label") and is_text(frame[name])
-        is_numbering |= name == frame.columns[0] and is_row_numbers(frame[name])
+        is_numbering |= name in frame.columns[:2] and is_row_numbers(frame[name])
         skip = is_numbering and family is None and frame[name].is_unique
         column = "row numbers or identifiers" if skip else encode(frame[name], family, origin.marks)
         if isinstance(column, str):

@@ -13,7 +13,7 @@ from lsjm.data.labels import show
 
 MISSING = frozenset(("", "na", "n/a", "nan", "null", "#n/a", "<na>", ".", "-", "?"))
 TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
+TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|all):?")
 ROW_NUMBER_NAMES = ("", "unnamed0", "index", "level0", "rownr", "rowid", "rownames", "row")
 LABEL_NAMES = ("node", "nodeid", "id", "vertex", "vertexnames")
 WEAK_LABEL_NAMES = ("name", "label")

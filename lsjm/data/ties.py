@@ -64,7 +64,7 @@ class Ties:
         for labels in filter(None, (rows, self.column_labels if self.listed else None)):
             counting = [tuple(range(start, start + len(labels))) for start in (0, 1)]
             # A graph has an order of its own, which misleads only if its labels suggest another.
-            has_order = self.extra.is_graph and set(labels) not in map(set, counting)
+            has_order = self.extra.is_graph and not any(set(labels) == set(x) for x in counting)
             if labels not in counting and not has_order:
                 raise ValueError(
                     f"{what} has no labels, and nothing says that it is in the order of the nodes "

@@ -96,10 +96,8 @@ def _table_clues(tables: Sequence[Attributes], rows: np.ndarray) -> Iterator[tup
 
 def _shares_nearby(ties: Any, members: np.ndarray) -> np.ndarray:
     """How much commoner each level is among a node's neighbours than among all nodes."""
-    ties, members = (
-        ties.astype(np.float32),
-        members - members.any(1)[:, None] * members.sum(0) / members.sum(),
-    )
+    ties, seen = ties.astype(np.float32), members.sum(1, keepdims=True)
+    members = members - seen * members.sum(0) / members.sum()
     if ties.shape[0] == ties.shape[1]:
         return ((ties + ties.T) @ members) / (ties.sum(0) + ties.sum(1) + 1)[:, None]
     # In a two-mode network the neighbours are the other nodes that share a partner.
@@ -111,12 +109,16 @@ def _are_codes(members: np.ndarray, levels: np.ndarray, clues: list[np.ndarray])
     """Whether the clues tell the levels apart in ways that their order does not.
 
     For ranks nearly all the signal is in the linear contrast of the levels. For codes every other
-    contrast has as much, so the line is drawn at half.
+    contrast has as much, so the line is drawn at half. Where the clues say nothing, levels are
+    codes if a rare one lies between two common ones.
     """
     seen = members.any(1)
     members, count = members[seen].astype(float), int(seen.sum())
+    counts = members.sum(0)
+    flanks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    has_dip = bool((flanks - counts > 3 * np.sqrt(flanks + counts)).any())
     if not clues or count < 3 * len(levels):
-        return False
+        return has_dip
 
     def basis(matrix: np.ndarray) -> np.ndarray:
         vectors, sizes, _ = np.linalg.svd(matrix - matrix.mean(0), full_matrices=False)
@@ -126,15 +128,17 @@ def _are_codes(members: np.ndarray, levels: np.ndarray, clues: list[np.ndarray])
     others = basis(members - linear @ (linear.T @ members))
     chance = known.shape[1] / (count - 1)
     if chance > 0.5:
-        return False
+        return has_dip
     ordered, unordered = (
         (np.sum((known.T @ x) ** 2, 0) - chance).clip(max=0.99 - chance) / (1 - chance)
         for x in (linear, others)
     )
     # A tie is seen from both its ends, which doubles the variance of a chance association.
-    noise = 2 * np.sqrt(len(unordered) * known.shape[1]) / count
+    noise = 2 * np.sqrt(known.shape[1]) / count
     signal, rest = (np.sum(share / (1 - share)) for share in (ordered, unordered))
-    return bool(unordered.sum() > 3 * noise and rest > signal / 2)
+    if unordered.sum() > 3 * noise * np.sqrt(len(unordered)):
+        return bool(rest > signal / 2)
+    return has_dip and bool(ordered.sum() < 3 * noise)
 
 
 def _are_ranks(levels: np.ndarray, counts: np.ndarray) -> bool:

@@ -39,7 +39,7 @@ VIEW_VARIANCE = 0.2
 
 
 class Point(NamedTuple):
-    positions: Normals
+    positions: Positions
     sources: tuple[Any, ...]
     clusters: Clusters | None
 
@@ -122,8 +122,9 @@ class LearnedBound(Objective):
 
     def metric(self, point: Point) -> Point:
         positions = point.positions.standardized()
+        none: Any = None  # The normals bring their own metric.
         return Point(
-            None,
+            none,
             tuple(
                 source.metric(positions, own) for source, own in zip(self.sources, point.sources)
             ),

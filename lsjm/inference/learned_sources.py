@@ -50,7 +50,7 @@ class Links(NamedTuple):
     """A column of sender effects and, if the network is directed, one of receiver effects."""
     asymmetry: Float[Array, "dim dim"] | None = None
     coefficients: Float[Array, " covariates"] | None = None
-    columns: Normals | None = None
+    columns: Positions | None = None
     column_effects: Normals | None = None
 
 
@@ -193,16 +193,15 @@ class LinkSource:
         signal = jnp.mean(positions.means**2, 0) + 0.05
         # Ties gather where a dimension's term is nearly constant, so a large weight is less sure.
         reach = signal / (1 + jnp.abs(own.weights) * signal)
+        none: Any = None  # The normals bring their own metric.
         return Links(
             1 / information,
             1 / (information * reach**2 + 1),
             4 / (information * (1 + jnp.sum(jnp.abs(own.weights) * signal)) ** 2),
             1 / block.family.shape_information(block.statistics, block.count),
-            None,
+            none,
             1 / (information * reach * reach[:, None] + 4) if self.directed else None,
             self.covariate_units and jnp.ones_like(self.covariate_units[0]) / information,
-            None,
-            None,
         )
 
     def rates(self, own: Links) -> Links:
@@ -354,9 +353,10 @@ class ColumnSource:
         return loss
 
     def metric(self, positions: Normals, own: Columns) -> Columns:
+        none: Any = None  # The normals bring their own metric.
         return Columns(
             1 / (self.information(own.shapes) + 1),
-            None,
+            none,
             jnp.full_like(own.sizes, 2 / (2 + positions.means.shape[1])),
             tuple(1 / b.family.shape_information(b.statistics, b.count) for b in self.blocks),
             None,

@@ -1,7 +1,7 @@
 """Gaussian posteriors under priors whose variances are learned."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +20,7 @@ class Normals(NamedTuple):
     log_variances: Float[Array, "rows columns"]
 
     @classmethod
-    def of(cls, means: Array, variances: Any) -> "Normals":
+    def of(cls, means: Array, variances: Any) -> Self:
         return cls(means, jnp.broadcast_to(jnp.log(variances), means.shape).astype(means.dtype))
 
     @property

@@ -133,6 +133,7 @@ class Block:
         """
 
         def visit(tile: Tile, *inputs: Any) -> Sums:
+            assert tile.counts is not None
             moments = unpack(tile, *inputs)
             chance = self.family.expected_mean(*moments)
             parts = Family.expected_mean(self.family, *moments) - chance, chance * (1 - chance)

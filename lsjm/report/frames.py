@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lsjm.analysis.access import check_fit, column_nodes, summarized
+from lsjm.data.filling import own_numbers
 from lsjm.data.layout import in_own_unit
 from lsjm.inference.result import Fit
 from lsjm.model.cells import check_dense_size
@@ -43,8 +44,11 @@ def attribute_frame(table: Attributes) -> pd.DataFrame:
         )
 
     check_dense_size(table.cells.shape, "The table", "Keep it sparse, as lsjm.attributes did.")
+    numbers = dict(enumerate(in_own_unit(table).T))
+    if table.origin is not None and table.origin.rows is None:
+        numbers |= own_numbers(table)
     columns = map(
-        column, in_own_unit(table).T, table.levels or [None] * table.n_attributes, table.kinds
+        column, numbers.values(), table.levels or [None] * table.n_attributes, table.kinds
     )
     return pd.DataFrame(dict(zip(table.columns, columns)), node_index(table.nodes))
 

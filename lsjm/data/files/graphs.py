@@ -104,7 +104,7 @@ def _pajek(nx: Any, data: bytes) -> Any:
             sections[-1][2].append(
                 [word for word in words if not re.fullmatch(r"\[[-\d,*]+]", word)]
             )
-    graph, ties, sizes, column = nx.MultiGraph(), [], list[int](), None
+    graph, ties, sizes, column = nx.MultiGraph(), list[Any](), list[int](), None
     relations = {words[0] for _, words, _ in sections if words and words[0].startswith(":")}
     if len(relations) > 1 or [kind for kind, *_ in sections].count("*matrix") > 1:
         raise ValueError(_SEVERAL)

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lsjm.data.edge_columns import WEIGHT_NAMES, chosen_ends, default_names, named_ends
+from lsjm.data.edge_columns import (
+    TIME_NAMES,
+    WEIGHT_NAMES,
+    chosen_ends,
+    default_names,
+    named_ends,
+    with_names,
+)
 from lsjm.data.edge_sources import edge_table
 from lsjm.data.files.graphs import GRAPH_READERS, read_graph
 from lsjm.data.files.opening import FilePath, format_of, naming, read_bytes
@@ -29,6 +36,8 @@ def read_network_file(path: FilePath, reading: Reading) -> Any:
             matrix = matrix.tocsr()
             matrix.data[matrix.data > 0] = 1
         return matrix
+    if format_of(path) in (".adjlist", ".lgl"):
+        raise ValueError(f"{path} lists each node's neighbours. Save a row for each edge instead.")
     sheet = read_sheet(path, reading.sheet)
     reading = reading._replace(from_text=True, decimal_comma=sheet.separator == ";")
     # KONECT and SNAP state the kind of network in their first comment.
@@ -68,7 +77,8 @@ def _matrix(sheet: Sheet, reading: Reading) -> Any:
         matrix = labelled_matrix(sheet.cells(True).set_axis(top, axis=1), reading)
         if matrix is not None:
             return matrix
-    if not is_bare or (reading.two_mode and width < 4):
+    is_binary = sheet.below.isin(("0", "1")).all(axis=None)
+    if not is_bare or (reading.two_mode and width < 4 and not is_binary):
         return None
     cells = sheet.cells(False)
     if not (reading.two_mode or len(cells) == width):
@@ -80,7 +90,7 @@ def _matrix(sheet: Sheet, reading: Reading) -> Any:
             f"{sheet.path} could be a matrix or an edge list with four columns. Pass source=0 and "
             "target=1 for an edge list, or read a matrix with numpy.loadtxt and pass the array."
         )
-    return values if is_hollow or width > 3 else None
+    return values if is_hollow or width > 3 or reading.two_mode else None
 
 
 def _edge_list(sheet: Sheet, reading: Reading) -> pd.DataFrame:
@@ -98,24 +108,45 @@ def _edge_list(sheet: Sheet, reading: Reading) -> pd.DataFrame:
 
     header = reading.header is not False and (is_known(first) or _could_be_header(sheet))
     is_sure = reading.header is not None or is_known(first)
-    if not header and commented and (is_known(commented) or named_ends(commented)):
-        names, is_sure = commented, True
+    if not header and commented and _is_header(commented, sheet):
+        names, is_sure = commented, is_sure or is_known(commented) or bool(named_ends(commented))
     elif header or reading.header:
         names, header = first, True
     else:
-        names = (
-            commented
-            if commented and sheet.separator in sheet.above[-1].replace(" ", "")
-            else default_names(pd.DataFrame([first, *sheet.below.values]))
-        )
-    leading = names[: 3 if simple_name(names[0]) in ROW_NUMBER_NAMES else 2]
+        names = default_names(pd.DataFrame([first, *sheet.below.values]))
+    reading = with_names(reading, pd.Index(names))
+    rest = [name for name in names if name not in (reading.layer, reading.weight)]
+    leading = rest[: 3 if simple_name(names[0]) in ROW_NUMBER_NAMES else 2]
     ends = chosen_ends(pd.DataFrame(columns=names), reading) or leading
     spelled = {"layer", *map(simple_name, (reading.layer, *ends))}
     labels = [k for k, name in enumerate(names) if simple_name(name) in spelled]
     frame = sheet.cells(header, labels, [k for k in range(len(names)) if k not in labels])
     if not is_sure:
         _check_first_row(sheet, frame.iloc[1 - header :, list(map(names.index, ends[:2]))], header)
+    if reading.nodes is None and len(ends) > 1:
+        _check_unanswered(sheet, *(frame[names.index(end)] for end in ends[-2:]))
     return frame.set_axis(names, axis=1)
+
+
+def _is_header(comment: list[str], sheet: Sheet) -> bool:
+    """Between spaces a comment may be a sentence, so each word up to the ends must be known."""
+    last = max(comment.index(str(x)) for x in named_ends(comment) or comment[:1])
+    known = [
+        x for x in comment[:last] if x.lower() in WEIGHT_NAMES or TIME_NAMES.fullmatch(x.lower())
+    ]
+    is_listed = sheet.separator in sheet.above[-1].replace(" ", "")
+    return all(map(simple_name, comment)) and (is_listed or len(known) >= last - 1)
+
+
+def _check_unanswered(sheet: Sheet, sources: pd.Series, targets: pd.Series) -> None:
+    """Refuse an NA that stands for nobody: bare among R's quotes, or all that its senders name."""
+    if "NA" in targets.cat.categories and not (sources == "NA").any():
+        senders = sources[targets == "NA"]
+        if sheet.is_from_r or 1 < len(senders) == sources.isin(senders).sum():
+            raise ValueError(
+                f"In {sheet.path}, the target 'NA' could be a node or mean nobody. Remove those "
+                "rows and put isolated nodes in nodes=, or list NA in nodes= if it is a node."
+            )
 
 
 def _could_be_header(sheet: Sheet) -> bool:

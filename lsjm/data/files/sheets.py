@@ -56,6 +56,11 @@ class Sheet:
         below = (set(self.below[k]) for k, top in enumerate(self.first) if not is_number(top))
         return any(all(map(is_number, cells)) and not cells <= MISSING for cells in below)
 
+    @property
+    def is_from_r(self) -> bool:
+        """R quotes all text, so a bare NA among quoted cells is its mark for a missing value."""
+        return f'"{self.first[-1]}"'.encode() in self.text and b'"NA"' not in self.text
+
     def cells(
         self, skip_first: bool, labels: Collection[int] = (), numbers: Collection[int] = ()
     ) -> pd.DataFrame:
@@ -72,26 +77,20 @@ class Sheet:
         for kind in (f"S{longest // 8 * 8 + 16}", object):
             types = dict.fromkeys(range(len(self.used)), object) | {places[k]: kind for k in labels}
             frame = self._parse(skip_first, types, [places[k] for k in numbers])
-            names = [np.asarray(frame[places[k]], kind) for k in labels]
-            if (shared := self._tidy(np.concatenate(names or [[]]))) is not None:
+            names: list[Any] = [np.asarray(frame.pop(places[k]), kind) for k in labels]
+            shared: Any = self._tidy(np.concatenate(names or [[]]))
+            if shared is not None:
                 break
         columns = {
-            k: x.array if x.dtype.kind in "biuf" else np.asarray(self._tidy(x.to_numpy()))
-            for k, x in frame.drop(columns=places[list(labels)]).items()
+            places[k]: shared[at * len(frame) :][: len(frame)] for at, k in enumerate(labels)
         }
-        columns |= {
-            places[k]: shared[at * len(frame) : (at + 1) * len(frame)]
-            for at, k in enumerate(labels)
-        }
-        blank = np.array(
-            [pd.isna(x) if x.dtype.kind in "biuf" else x == "" for _, x in sorted(columns.items())]
-        )
+        for k, x in frame.items():
+            columns[k] = x.array if x.dtype.kind in "biuf" else np.asarray(self._tidy(x.to_numpy()))
+        blank: Any = np.array([pd.isna(x) | (x == "") for _, x in sorted(columns.items())])
         if not np.delete(blank, places, 0).all():
             raise ValueError(f"{self.path} has values in a column with no heading. Name it.")
-        frame, spare = (
-            pd.DataFrame(dict(enumerate(map(columns.get, places))), copy=False),
-            blank.all(0),
-        )
+        frame = pd.DataFrame(dict(enumerate(map(columns.get, places))), copy=False)
+        spare = blank.all(0)
         if spare.any() and numbers and not labels:
             return self.cells(skip_first)  # Only the text tells an empty row from a row of NA.
         if skip_first:
@@ -175,8 +174,13 @@ def read_sheet(path: FilePath, sheet: str | None) -> Sheet:
             raise _uneven(path, used[number], width, "Complete it, or start it with # to skip it.")
     if has_row_names:
         # R's write.table gives the column of row names no heading.
-        if len(row_names) < len(below):
-            raise _uneven(path, used[top], width, "Give every column a heading.")
+        is_split = (
+            first[0].lower() in WEAK_LABEL_NAMES and separator == " " and '"' not in lines[used[-1]]
+        )
+        if len(row_names) < len(below) or is_split:
+            raise _uneven(
+                path, used[top], width, "Give every column a heading, and quote names with spaces."
+            )
         first = ["", *first]
     width = max(width, len(first))
     for number, row in enumerate(below, top + 1):

@@ -49,8 +49,6 @@ def read_table_file(
     frame, label, notes = table_cells(sheet, nodes, named, as_text=marks is not None)
     if label is None and nodes is None:
         notes += ("no column of node labels found, so rows count from 0 (nodes= names one)",)
-    # R quotes all text, so a bare NA among quoted cells is its mark for a missing value.
-    is_from_r = f'"{sheet.first[-1]}"'.encode() in sheet.text and b'"NA"' not in sheet.text
 
     def typed(name: Hashable) -> Any:
         column = frame[name]
@@ -60,7 +58,7 @@ def read_table_file(
             return column
         is_used = chosen is None or simple_name(name) in map(simple_name, chosen)
         found = set(column.unique())
-        doubtful = doubtful_marks(found) - ({"NA"} if is_from_r else set())
+        doubtful = doubtful_marks(found) - ({"NA"} if sheet.is_from_r else set())
         if marks is None and doubtful and is_used:
             raise ValueError(
                 f"In column {name!r}, {show(doubtful)} could mark a missing value, or be a level "
@@ -157,9 +155,10 @@ def _ends_in_totals(frame: pd.DataFrame, sheet: Sheet) -> bool:
         lambda x: pd.to_numeric(x.map(str).str.replace(",", "."), errors="coerce")
     )
     last = numbers.iloc[-1].dropna()
-    sums = np.isclose(numbers[last.index][:-1].sum(), last)[last != 0]
-    if sums.any() and not sums.all():
-        raise ValueError(
-            f"The last row of {sheet.path} could be totals or a node. Remove or rename it."
-        )
+    sums, means = (
+        np.isclose(x, last, 0.01)[last != 0]
+        for x in numbers[last.index][:-1].agg(["sum", "mean"]).to_numpy()
+    )
+    if sums.any() and not (sums | means).all():
+        raise ValueError(f"The last row of {sheet.path} could be totals or a node. Remove it.")
     return bool(sums.any())
