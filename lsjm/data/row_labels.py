@@ -64,12 +64,12 @@ def label_column(frame: pd.DataFrame, nodes: Any) -> Hashable:
     first, values = rest[0], _whole(frame[rest[0]])
     # An index from 1 is someone's choice, and so are numbers that are all large.
     is_chosen = not leading and _counts_from(numbers) == 1
-    is_left_over = numbers.min() < len(frame) and not is_chosen
+    is_left_over = numbers.min() < max(len(frame), 10) and not is_chosen
     if (is_left_over or simple_name(first).endswith("id")) and _holds_labels(frame[first]):
         return first
     if (
         "name" in names
-        and not is_chosen
+        and is_left_over
         and (names["name"] == first or frame[names["name"]].is_unique)
     ):
         return names["name"]

@@ -53,8 +53,9 @@ def attributes(
             Gaussian, ordered categories are ordinal and text is categorical. An estimator may
             find that a few whole numbers are ranks or codes.
         columns: the columns of a frame or file to use, or names for those of a bare matrix.
-        missing: what marks an unobserved cell of a frame or file, besides an empty one: a text or
-            number, or a list of them. By default NA, N/A, NaN, null, a dot, a dash and the like.
+        missing: more marks of an unobserved cell in a frame or file, such as -99, or a list of
+            them. NA, null, a dash and the like are marks anyway, unless they look like the column's
+            levels. A file that has such a mark needs this argument, which is "" to add none.
         sheet: which sheet of a workbook to read.
 
     Example:

@@ -134,11 +134,11 @@ def doubtful_marks(cells: set[str]) -> set[str]:
 
 
 def clean(column: pd.Series, marks: Any = None) -> pd.Series:
-    """Text without outer spaces, and with `marks`, by default the usual ones, as NaN."""
+    """Text without outer spaces, and with the usual marks and any further `marks` as NaN."""
     codes, found = pd.factorize(column)
     cells = [str(cell).strip() for cell in found]
-    if marks is None:
-        marks = {cell for cell in cells if cell.lower() in MISSING} - doubtful_marks(set(cells))
+    usual = {cell for cell in cells if cell.lower() in MISSING} - doubtful_marks(set(cells))
+    marks = usual.union(marks or ())
     cleaned = np.array([*(np.nan if x in marks else x for x in cells), np.nan], object)
     return pd.Series(cleaned[codes], column.index, object, column.name)
 

@@ -62,12 +62,13 @@ def read_table_file(
         if marks is None and doubtful and is_used:
             raise ValueError(
                 f"In column {name!r}, {show(doubtful)} could mark a missing value, or be a level "
-                f"like {show(sorted(found - doubtful - {''}), 3)}. Pass missing= with the marks "
-                f"that the file uses: missing={min(doubtful)!r}, or missing='' for none."
+                f"like {show(sorted(found - doubtful - {''}), 3)}. Pass missing={min(doubtful)!r} "
+                "if it is a mark, or missing='' if it is a level."
             )
-        empty = [x for x in found if (x.lower() in MISSING if marks is None else x in marks)]
+        usual = {x for x in found if x.lower() in MISSING} - doubtful
+        empty = usual.union(marks or ())
         column = column.mask(column.isin(empty))
-        if declared.get(simple_name(name)) == CATEGORICAL or not _are_numerals(found - {*empty}):
+        if declared.get(simple_name(name)) == CATEGORICAL or not _are_numerals(found - empty):
             return column
         try:
             numbers = parse_numbers(column, sheet.separator == ";")
