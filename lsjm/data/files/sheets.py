@@ -74,7 +74,7 @@ class Sheet:
         numbers = () if self.separator == ";" and b"." in self.text else numbers
         longest = max((len(x.encode()) for k in labels for x in self.below[k]), default=0)
         # Bytes of a fixed width are parsed several times sooner than Python's strings.
-        for kind in (f"S{longest // 8 * 8 + 16}", object):
+        for kind in (f"S{(longest + 12) // 8 * 8}", f"S{(longest + 36) // 8 * 8}", object):
             types = dict.fromkeys(range(len(self.used)), object) | {places[k]: kind for k in labels}
             frame = self._parse(skip_first, types, [places[k] for k in numbers])
             names: list[Any] = [np.asarray(frame.pop(places[k]), kind) for k in labels]
@@ -119,16 +119,19 @@ class Sheet:
     def _tidy(self, column: np.ndarray) -> pd.Categorical | None:
         """Text as stripped categories, or None if bytes were cut to fit or their hashes clash."""
         if column.dtype.kind == "S":
-            words = column.view(np.uint64).reshape(-1, column.itemsize // 8).T
-            hashes = functools.reduce(
-                lambda x, y: pd.util.hash_array(x) + y if y.any() else x, words
-            )
-            codes, distinct = pd.factorize(hashes)
-            found: Any = np.empty(len(distinct), column.dtype)
-            found[codes] = column
-            if (words[-1] >> 56).any() or (found[codes].view(np.uint64) != words.T.ravel()).any():
+            words = column.view(np.uint64).reshape(-1, column.itemsize // 8)
+            if (words[:, -1] >> 56).any():
                 return None
-            found = map(bytes.decode, found.tolist())
+            parts = [words[:, 0], *filter(np.any, words.T[1:])]
+            hashes = functools.reduce(lambda x, y: pd.util.hash_array(x) + y, parts)
+            codes = pd.factorize(hashes, size_hint=2**16)[0].astype(np.int32)
+            # The codes are in order of first appearance.
+            firsts = np.maximum.accumulate(codes).searchsorted(
+                np.arange(codes.max(initial=-1) + 1, dtype=np.int32)
+            )
+            if any((part[firsts].take(codes) != part).any() for part in parts[1:]):
+                return None
+            found: Any = map(bytes.decode, column[firsts].tolist())
         else:
             codes, found = pd.factorize(column)
         cells = [str(cell).strip().replace("\xa0", " ") for cell in found]
@@ -151,7 +154,7 @@ def read_sheet(path: FilePath, sheet: str | None) -> Sheet:
         raise ValueError(
             f"{path} is not plain text. Unpack it if it is an archive, or export the table as CSV."
         )
-    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\n"
+    text = (text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text) + b"\n"
     lines = text[: text.find(b"\n", 200_000) + 1 or None].decode().split("\n", 300)[:-1]
     filled = [k for k, line in enumerate(lines) if re.search(r"[^\s,;|\"]", line)]
     used = [k for k in filled if not re.fullmatch(f'{_COMMENT}|"?sep=."?', lines[k])]
