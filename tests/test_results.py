@@ -72,6 +72,16 @@ def test_stored_fits_of_version_1_still_predict(name):
     assert name in repr(fit)
 
 
+def test_a_stored_fit_of_version_2_keeps_its_dispersion_and_unobserved_nodes():
+    fit = lsjm.load(FIXTURES / "fit_version_2.lsjm")
+    assert fit.info.unobserved.tolist() == [4, 0] and "dispersion" in repr(fit)
+
+
+def test_a_stored_fit_of_version_1_resumes(karate):
+    stored = lsjm.load(FIXTURES / "fit.lsjm")
+    assert lsjm.fit(*karate, init=stored).info.converged
+
+
 def test_other_stored_results_of_version_1_still_open():
     names = (
         "imputation",

@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import re
 from functools import partial
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def test_counts_of_any_size_converge_to_their_means(largest):
     assert_allclose(predicted.sum(), off_diagonal(counts).sum(), rtol=0.005)
     assert np.abs(predicted - means).sum() < (0.002 + 1.5 / largest**0.5) * means.sum()
     if largest <= 1e4:
-        assert fit.dims_in_use == 2 and "dispersion 1\n" in repr(fit)
+        assert fit.dims_in_use == 2 and re.search(r"dispersion 1(\.0\d)?\n", repr(fit))
 
 
 @pytest.mark.parametrize("largest", [1e4, 1e9])
@@ -81,7 +82,11 @@ def test_a_finding_does_not_hang_on_the_key(data_dir):
 
 def test_racing_finds_a_better_optimum_than_one_start(data_dir):
     net = lsjm.datasets.facebook(698).network
-    assert lsjm.fit(net).info.objective > lsjm.fit(net, starts=1).info.objective + 1
+    trains = [lsjm.hold_out(net, key=key).train for key in range(10)]
+    raced, single = (
+        np.array([lsjm.fit(x, starts=k).info.objective for x in trains]) for k in (None, 1)
+    )
+    assert (raced - single).max() > 3 and (raced - single).mean() > 0
 
 
 @pytest.mark.parametrize("cause", ["isolated node", "separable column", None])

@@ -36,6 +36,7 @@ from lsjm.model.views import Attributes, View
 
 LEAST_CELLS, LIGHT_CELLS = 2**11, 2**19
 """The most cells for each effort. Compiling harder would take a hundred such fits to pay off."""
+TOLERANCE = 3e-4
 EXACT_CELLS = 2**22
 """A pair costs more here than in the other estimators, so sampling pays from 2,048 nodes on."""
 SHAPED_PRIOR_NODES, COMPONENTS = 10_000, 16
@@ -84,7 +85,7 @@ def fit(
     key: Array | None = None,
     starts: int | None = None,
     max_steps: int | None = None,
-    tolerance: float = 3e-4,
+    tolerance: float | None = None,
     sampled: bool | None = None,
     init: Fit | None = None,
     progress: bool | None = None,
@@ -102,7 +103,8 @@ def fit(
         key: for the start and the sampling.
         starts: how many to race. By default, up to six if the data are small.
         max_steps: the most steps from each.
-        tolerance: stop when steps gain less than this for each node.
+        tolerance: stop when steps gain less than this for each node. By default 3e-4, or 3e-6 on
+            data small enough for six starts, whose winner is worth following across a plateau.
         sampled: estimate the sum over non-edges by sampling. By default, large sparse views are.
         init: an earlier result of `fit` to resume from.
         progress: show a progress bar. By default, fits that take over three seconds do.
@@ -121,14 +123,16 @@ def fit(
     init = check_init(init, views, labels, dim)
     if init is not None and (init.method != "fit" or len(init.views) != len(views)):
         raise ValueError("init= must be a result of lsjm.fit on the same views, in the same order.")
-    prepared, limit = prepare(views, sampled, EXACT_CELLS), number(tolerance, "tolerance")
+    prepared = prepare(views, sampled, EXACT_CELLS)
+    polish = 100.0 if tolerance is None and default_starts(prepared) == 6 else 1.0
+    limit = number(TOLERANCE / polish if tolerance is None else tolerance, "tolerance")
     steps = step_limit(max_steps, prepared)
     rivals = default_starts(prepared) if starts is None else check_count(starts, "starts")
 
     def solve(start: Fit | None, count: int, slots: int) -> Fit:
         effort = by_size(count_cells(views), LEAST_CELLS, LIGHT_CELLS)
         build = _Build(dim, steps, slots, bool(counts and slots))
-        plan = Plan(build, steps, rivals if start is None else 1, effort, trial_slack=3.0)
+        plan = Plan(build, steps, rivals if start is None else 1, effort, trial_slack=3 * polish)
         return run(plan, (prepared, start, np.int32(count), limit), key, progress)
 
     if not counts:

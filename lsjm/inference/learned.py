@@ -18,7 +18,7 @@ from lsjm.inference.clusters import (
 )
 from lsjm.inference.identify import axis_signs
 from lsjm.inference.learned_sources import Axes, ColumnSource, Links, LinkSource, as_diagonals
-from lsjm.inference.objective import Objective
+from lsjm.inference.objective import Objective, is_sampled
 from lsjm.inference.result import Fit, Info, Mixture
 from lsjm.inference.shrinkage import Normals, Positions
 from lsjm.inference.starts import joint_spectrum, tie_counts
@@ -29,7 +29,7 @@ from lsjm.model.views import Network, View
 
 FIRM_EVIDENCE = 100.0
 """Past this much information for each node, the start's variances shrink in proportion."""
-STARTS = ((0.5, 1, False), (0, 1, False), (1, 1, True), (1, 4, True), (0.5, 2, False), (1, 2, True))
+STARTS = ((0.5, 1, False), (0.5, 2, False), (0, 1, False), (1, 1, True), (1, 2, True), (1, 4, True))
 """Each start's κ, its factor on the spectrum's weights, and whether these are all made positive.
 
 The optima differ most in their geometry, which noise in the positions seldom changes.
@@ -115,7 +115,13 @@ class LearnedBound(Objective):
             mixture = point.clusters.mixture(self.n_clusters)
             loss = mixture_divergence(positions, mixture if self.clustered else with_rest(mixture))
             loss += point.clusters.penalty(self.n_clusters)
-        loss += point.positions.drift()
+        if not is_sampled(self):
+            # Adam's steps have a set length, and under it the scale settles by itself.
+            loss += sum(
+                x.drift()
+                for x in jax.tree.leaves(point, is_leaf=_are_normals)
+                if isinstance(x, Positions)
+            )
         for source, own in zip(self.sources, point.sources):
             loss += source.loss(positions, own)
         return loss + _ties_between_views([own for own in point.sources if isinstance(own, Links)])

@@ -173,7 +173,7 @@ class LinkSource:
         if own.coefficients is not None:
             loss += jnp.sum(own.coefficients**2) / (2 * LEVEL_VARIANCE)
         if own.columns is not None and own.column_effects is not None:
-            loss += own.columns.standardized().standard_divergence() + own.columns.drift()
+            loss += own.columns.standardized().standard_divergence()
             loss += own.column_effects.centred().learned_divergence()
         return loss + self._stretch(positions, network)
 
