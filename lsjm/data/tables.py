@@ -197,7 +197,7 @@ def _from_frame(
 
 def _guess(values: np.ndarray, size: int) -> str:
     """The family of a column, from its values other than zeros that were left out."""
-    size -= np.isnan(values).sum()
+    size -= int(np.isnan(values).sum())
     values = values[~np.isnan(values)]
     if FAMILIES["bernoulli"].contains(values).all():
         return "bernoulli"

@@ -1,6 +1,7 @@
 """The one loop that drives every iterative estimator."""
 
 import dataclasses
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +9,6 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Int
 
 from lsjm.inference.compiling import FULL, tiered_jit
@@ -143,7 +143,7 @@ def solve_in_stages(plan: Plan, arguments: Any, key: Array, notify: Callable[[in
         while (
             steps < plan.max_steps
             and not float(loop.report.slack) <= slack
-            and np.isfinite(loop.report.loss)
+            and math.isfinite(loop.report.loss)
         ):
             began = time.perf_counter()
             loop = _jitted_advance(solver, loop, min(steps + stride, plan.max_steps), slack)

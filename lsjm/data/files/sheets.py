@@ -69,7 +69,7 @@ class Sheet:
         In a long file it pays to name the columns of `labels`, which come as categories, and
         those of `numbers`, which come as such if they hold only plain numerals.
         """
-        places = np.flatnonzero(self.used)
+        places: Any = np.flatnonzero(self.used)
         # Among semicolons, a point may be a thousands separator.
         numbers = () if self.separator == ";" and b"." in self.text else numbers
         longest = max((len(x.encode()) for k in labels for x in self.below[k]), default=0)
