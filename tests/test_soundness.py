@@ -111,6 +111,14 @@ def test_held_out_probabilities_add_up_on_a_large_sparse_network(data_dir):
     assert_allclose(split.weights @ expected, split.values.sum(), rtol=0.1)
 
 
+@pytest.mark.filterwarnings("ignore::lsjm.ConvergenceWarning")
+def test_a_short_resumption_leaves_a_sampled_fit_in_place():
+    net = lsjm.simulate.joint(0, n_nodes=300, dim=2, n_attributes=2).network
+    first = lsjm.fit_mle(net, dim=2, sampled=True)
+    second = lsjm.fit_mle(net, dim=2, sampled=True, init=first, max_steps=1)
+    assert lsjm.gram_error(second, first) < 1e-3
+
+
 def test_zeros_that_are_partly_observed_count_for_their_share():
     rng = np.random.default_rng(0)
     ties, z = rng.random((9, 9)) < 0.3, rng.normal(size=(9, 2))

@@ -39,7 +39,10 @@ class Stochastic:
         import optax
 
         warm_up = self.steps // 20
-        rate = optax.warmup_cosine_decay_schedule(RATE / 5, RATE, warm_up, self.steps + 1)
+        # A few steps at the full rate would only shake a resumed fit out of its optimum.
+        is_resumed = getattr(self.objective, "init", None) is not None
+        peak = RATE * min(self.steps / LEAST_STEPS, 1) if is_resumed else RATE
+        rate = optax.warmup_cosine_decay_schedule(peak / 5, peak, warm_up, self.steps + 1)
         return optax.adam(rate, b1=0.7, b2=0.8)
 
     def start(self, key: Array, attempt: Array) -> State:
