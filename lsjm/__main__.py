@@ -84,7 +84,8 @@ def read_views(given: argparse.Namespace) -> list[Any]:
     if given.attributes:
         table = lsjm.attributes(given.attributes, nodes=given.node_column, missing=given.missing)
         views.append(as_typed(table, given.attributes, given.node_column))
-    colors = [*(views[-1].columns if given.attributes else ()), *["cluster"] * bool(given.clusters)]
+    colors = list(views[-1].columns) if given.attributes else []
+    colors += ["cluster"] if given.clusters else []
     if given.color not in (None, *colors):
         raise ValueError(f"--color {given.color} is none of the modelled columns, {colors[:20]}.")
     return views

@@ -47,10 +47,9 @@ def labelled_matrix(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame | Non
         rows = frame.index if rows is None else rows
         # R turns a column name such as 12 or "a b" into X12 or a.b, and calls unnamed ones V1, V2.
         mangled = [re.sub(r"^(?=\d)", "X", re.sub(r"[^\w.]", ".", str(row))) for row in rows]
-        unnamed = [
-            [f"V{k + 1}" for k in range(height)],
-            *[list(range(height))] * (rows.dtype.kind == "O"),
-        ]
+        unnamed: list[Any] = [[f"V{k + 1}" for k in range(height)]]
+        if rows.dtype.kind == "O":
+            unnamed.append(list(range(height)))
         order = find(rows, columns)
         if (order < 0).any() and list(columns) not in (mangled, *unnamed):
             return None

@@ -70,9 +70,8 @@ def _summary(fit: Fit) -> tuple[str, list[tuple[str, str]], list[list[str]]]:
             counts = (f"{names.count(name):,} {name}" for name in dict.fromkeys(names))
             rows.append((f"view {number}", "attributes: " + ", ".join(counts)))
         if (unobserved := getattr(fit.info, "unobserved", None)) is not None and unobserved[number]:
-            hint = " (if they have no ties, list them in nodes=)" * isinstance(
-                view, NetworkParameters
-            )
+            is_network = isinstance(view, NetworkParameters)
+            hint = " (if they have no ties, list them in nodes=)" if is_network else ""
             rows.append(("  unobserved", counted(int(unobserved[number]), "node") + hint))
     if fit.memberships is not None:
         likeliest = np.asarray(fit.memberships).argmax(1)

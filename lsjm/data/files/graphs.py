@@ -35,7 +35,9 @@ def _as_arcs(edges: list[Any], one_way: list[bool]) -> list[Any]:
     """The edges, with each undirected one both ways if any other is directed."""
     for edge in edges:
         edge.attrib = {k: v for k, v in edge.items() if k not in ("id", "type", "directed")}
-    mirrors = [copy.deepcopy(x) for x, arc in zip(edges, one_way) if not arc] * any(one_way)
+    mirrors = (
+        [copy.deepcopy(x) for x, arc in zip(edges, one_way) if not arc] if any(one_way) else []
+    )
     for edge in mirrors:
         edge.attrib |= {"source": edge.get("target"), "target": edge.get("source")}
     return edges + mirrors
