@@ -126,7 +126,8 @@ def check_init(init: Fit | None, views: Sequence[View], labels: Labels, dim: int
             raise ValueError("init= was fitted to other views. Pass the same ones, in order.")
     if labels != init.labels:
         init = init.take(locate(spell_out(labels, n_nodes), init.nodes))
-    return bare(init)
+    # It may have been saved in the other precision.
+    return jax.tree.map(floats, bare(init))
 
 
 def step_limit(max_steps: int | None, prepared: Sequence[View], least: int = 1) -> int:
